@@ -11,7 +11,7 @@ from .modeling import maps, rules
 from .modeling.dictionaries import Centroids, Gallery, Identity, Variations
 from .modeling.model import Model
 from .modeling.terms import L1, Ball, Exact, GroupL2, NonNegative, Nuclear, Quadratic
-from .stages import Refit, Reweight, Vote
+from .stages.built_in import Refit, Reweight, Vote
 
 __all__ = [
     "src",

@@ -9,9 +9,10 @@ import cloudpickle
 import cvxpy as cp
 import numpy as np
 
-from .classifier import Classifier
 from .errors import SolverError
-from .modeling.context import Context, Training, unit_rows
+from .estimator.classifier import Classifier
+from .kernels.rows import unit_rows
+from .modeling.context import Context, Training
 from .modeling.dictionaries import Dictionary, Gallery
 from .modeling.model import Model
 from .modeling.rules import Rule

@@ -276,7 +276,7 @@ def models(as_json: o.Json = False, output: o.Output = None) -> None:
     with working():
         import pandas as pd
 
-        from ..lookup import named_models, parameters
+        from ..stages.registry import named_models, parameters
 
         rows = [
             {

@@ -36,7 +36,7 @@ def require_destinations(output: Path | None, plot: Path | None, *inputs: Any) -
     if output is not None:
         require_table_path(output, *inputs)
     if plot is not None:
-        from ..experiments.charts import SUFFIXES  # matplotlib is slow to import
+        from ..plots.charts import SUFFIXES  # matplotlib is slow to import
 
         require_writable(plot, SUFFIXES, *inputs)
 

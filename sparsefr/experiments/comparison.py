@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..classifier import Classifier
 from ..data.pixels import is_count
 from ..errors import InputError, ModelError
+from ..estimator.classifier import Classifier
 from ..solvers.auto import NATIVE
 from ..solvers.base import Solver
 from ..solvers.cvxpy_solver import Cvxpy

@@ -9,12 +9,12 @@ from sklearn.base import clone
 
 import sparsefr
 
-from .. import lookup
-from ..classifier import Classifier
 from ..data.dataset import Dataset
 from ..errors import InputError, SolverError
+from ..estimator.classifier import Classifier
 from ..solvers.auto import resolve_solver
 from ..solvers.base import Solver
+from ..stages import registry
 from .feature_choice import as_features, features_label, fitting_features
 
 
@@ -55,7 +55,7 @@ def model_label(model: Any) -> str:
 def as_solver(solver: Any) -> Solver:
     """A Solver for a Solver, its class, its name, or `file.py:name`."""
     if isinstance(solver, str) and ".py:" in solver:
-        found = lookup.find(solver)
+        found = registry.find(solver)
         made = found() if callable(found) else found
         if not isinstance(made, Solver):
             raise SolverError(f"{solver} must be an sf.Solver or give one, but is {made!r}.")
@@ -67,12 +67,12 @@ def as_estimator(model: Any, data: Dataset, solver: Any = "auto") -> Any:
     """An estimator for an estimator, a declaration, a function that gives either, or a name."""
     if isinstance(model, str):
         is_pipeline = model.strip().lower().replace("-", "_") == "face_pipeline"
-        model = sparsefr.face_pipeline if is_pipeline else lookup.find(model)
+        model = sparsefr.face_pipeline if is_pipeline else registry.find(model)
     if callable(model) and not _is_estimator(model):
         model = _called(model, data)
     solver = None if solver == "auto" else as_solver(solver)
     if not _is_estimator(model):
-        return Classifier(lookup.declare(model), solver or "auto")
+        return Classifier(registry.declare(model), solver or "auto")
     estimator = clone(model, safe=False)
     if solver is not None and isinstance(estimator, Classifier) and estimator.solver == "auto":
         estimator.set_params(solver=solver)
@@ -84,8 +84,8 @@ def _is_estimator(model: Any) -> bool:
 
 
 def _called(function: Any, data: Dataset) -> Any:
-    """The function's estimator. One that gives anything else is left to `lookup.declare`."""
-    wants_shape = lookup.parameters(function).get("image_shape", "absent") is None
+    """The function's estimator. One that gives anything else is left to `registry.declare`."""
+    wants_shape = registry.parameters(function).get("image_shape", "absent") is None
     if wants_shape and data.image_shape is None:
         raise InputError(
             f"{model_label(function)} needs pictures, but the samples of {data.source} have no "
@@ -128,7 +128,9 @@ def contenders(
             if type(estimator) is Classifier:  # lifted out, so that equal ones are fitted once
                 own, estimator.features = {name(estimator.features): estimator.features}, None
         elif automatic:
-            declaration = lookup.declare(estimator.model) if type(estimator) is Classifier else None
+            declaration = (
+                registry.declare(estimator.model) if type(estimator) is Classifier else None
+            )
             fitting = fitting_features(declaration, data, corrupted)
             own = {name(fitting): fitting}
         shape = getattr(estimator, "image_shape", None) or data.image_shape

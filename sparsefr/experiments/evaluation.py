@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
+from ..certificate.solution import joint_name
 from ..data.corruption import parse_corruption
 from ..errors import InputError
-from ..solvers.solution import joint_name
 from .contenders import contenders
 from .parallel import count_workers, run_tasks
 from .progress import progress_bar

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import lookup
 from ..data.dataset import Dataset
 from ..errors import InputError
-from ..features import Downsample, Eigenfaces, Fisherfaces, Randomfaces
+from ..features.projections import Downsample, Eigenfaces, Fisherfaces, Randomfaces
 from ..modeling.context import Training
 from ..modeling.dictionaries import Identity
 from ..modeling.model import Model
-from ..plans import Declaration, Stage, models_in
-from ..stages import Reweight, Vote
+from ..stages import registry
+from ..stages.built_in import Reweight, Vote
+from ..stages.plans import Declaration, Stage, models_in
 
 NAMED: dict[str, Any] = {
     kind.__name__.lower(): kind for kind in (Eigenfaces, Randomfaces, Downsample, Fisherfaces)
@@ -27,7 +27,7 @@ _ENOUGH_PIXELS = 48 * 42
 def as_features(given: Any, seed: int) -> Any:
     """A transformer, or None for the samples as they are."""
     if isinstance(given, str):
-        given = lookup.find(given) if ".py:" in given else _named(given, seed)
+        given = registry.find(given) if ".py:" in given else _named(given, seed)
     if isinstance(given, type) or (callable(given) and not hasattr(given, "transform")):
         given = given()
     if given is not None and not hasattr(given, "transform"):

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ..classifier import Classifier
 from ..data.dataset import Dataset
 from ..data.queries import read_queries
 from ..errors import InputError, ModelError, SparseFRError
-from ..rejection import require_rate
+from ..estimator.classifier import Classifier
+from ..estimator.rejection import require_rate
 from .contenders import contenders
 from .protocols import as_dataset
 from .tables import recorded, replacing

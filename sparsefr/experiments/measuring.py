@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from ..batches import whole
-from ..classifier import Classifier
+from ..certificate.solution import Solution
 from ..errors import SolverError
+from ..estimator.batches import whole
+from ..estimator.classifier import Classifier
 from ..solvers.base import Solver
-from ..solvers.solution import Solution
 from .projection import Projection
 from .timing import timed
 from .watchdog import Crash, Watchdog

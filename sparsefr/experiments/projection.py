@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import clone
 
-from ..classifier import Classifier
 from ..errors import SolverError
-from ..features import output_shape
+from ..estimator.classifier import Classifier
+from ..features.projections import output_shape
 from ..validation import as_finite_rows
 
 

@@ -14,7 +14,7 @@ from ..data.loading import load
 from ..data.pixels import is_count
 from ..data.splits import LightingSplit, PerClassSplit, Split
 from ..errors import InputError
-from ..features import Downsample
+from ..features.projections import Downsample
 from ..validation import as_labels, as_matrix, require_finite
 
 PROTOCOL_PIXELS = 96 * 84  # of the published experiments on robustness

@@ -8,12 +8,13 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from ..kernels.products import product
+from ..kernels.rows import lengths
 from ..validation import as_query
 from .algebra import combine
-from .context import Context, lengths
+from .context import Context
 from .custom import Coupling
 from .elastic import Elastic
-from .products import product
 from .term import Term, evaluate, query_weights, split
 from .terms import Ball
 

@@ -7,8 +7,9 @@ import numpy as np
 import scipy.sparse
 
 from ..errors import InputError, ModelError
+from ..kernels.rows import largest
 from ..validation import as_finite_rows, as_labels
-from .context import Training, largest
+from .context import Training
 from .elastic import Elastic
 from .term import Term
 

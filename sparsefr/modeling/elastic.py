@@ -8,8 +8,8 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from .context import largest
-from .products import absolute_sums
+from ..kernels.products import absolute_sums
+from ..kernels.rows import largest
 from .term import Term
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..kernels.products import class_distances, class_sums
+from ..kernels.rows import lengths
 from .bound import BoundModel
-from .context import lengths
-from .products import class_distances, class_sums
 from .term import Term
 
 

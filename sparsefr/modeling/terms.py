@@ -11,7 +11,8 @@ import numpy as np
 import scipy.sparse
 
 from ..errors import ModelError
-from .context import Context, lengths
+from ..kernels.rows import lengths
+from .context import Context
 from .elastic import Elastic
 from .term import Term
 

@@ -5,10 +5,10 @@ from itertools import count
 
 import numpy as np
 
+from ..certificate.judge import Verdict, judge
+from ..kernels.rows import lengths
 from ..modeling.bound import BoundModel
-from ..modeling.context import lengths
 from .base import Answer, Solver, first_refused, join_answers
-from .certificate import Verdict, judge
 from .splitting import Splitting, is_too_large, pieces, terms_of
 
 RELAXATION = 1.85

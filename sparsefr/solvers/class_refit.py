@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..compiled import kernel
+from ..kernels.compiled import kernel
+from ..kernels.pivoting.state import add_rows, dot
+from ..kernels.products import length
 from ..modeling.bound import BoundModel
 from ..modeling.elastic import Elastic
-from ..modeling.products import length
 from ..threads import one_blas_thread
 from .base import Answer
-from .pivoting.state import add_rows, dot
 
 SAFE_CONDITION = 1e10  # beyond it, normal equations lose too many digits
 MAX_SCATTER = 2**25  # entries: 128 MiB

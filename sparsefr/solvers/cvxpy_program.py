@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, cast
 import cvxpy as cp
 import numpy as np
 
+from ..certificate.judge import judge
 from ..errors import SolverError
 from ..modeling.bound import BoundModel, Codes
 from .base import Answer
-from .certificate import judge
 from .rescaling import Rescaled
 
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from ..certificate.judge import judge, read_support
+from ..certificate.solution import Solution
 from ..errors import InputError, SolverError
 from ..modeling.bound import BoundModel, Codes
 from .auto import Auto, require_suitable
 from .base import Answer, Solver
-from .certificate import judge, read_support
-from .solution import Solution
 
 
 class Engine:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, SolverError
+from ..kernels.pivoting.following import follow_batch
+from ..kernels.pivoting.state import LIMIT, Problem
 from ..modeling.bound import BoundModel, Codes
 from . import lasso_form
 from .active_set import ActiveSet
 from .lasso_form import LassoBatch, LassoForm
-from .pivoting.following import follow_batch
-from .pivoting.state import LIMIT, Problem
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ..certificate.judge import judge
 from ..modeling.bound import BoundModel, Codes
 from ..modeling.elastic import Elastic, present
 from ..modeling.term import unscaled
 from ..modeling.terms import Ball, Huber
 from .base import Answer, Solver, first_refused, join_answers
 from .central_path import CentralPath
-from .certificate import judge
 
 
 @dataclass(frozen=True)

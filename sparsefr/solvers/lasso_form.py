@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from ..kernels.pivoting.driver import Batch, solve_batch
+from ..kernels.pivoting.state import IMPRECISE, INFEASIBLE, PROGRESS, Problem
+from ..kernels.rows import lengths
 from ..modeling.bound import BoundModel
-from ..modeling.context import lengths
 from ..modeling.elastic import Elastic, present
 from ..modeling.terms import Ball
 from ..threads import one_blas_thread
 from .base import Answer, first_refused
-from .pivoting.driver import Batch, solve_batch
-from .pivoting.state import IMPRECISE, INFEASIBLE, PROGRESS, Problem
 
 MAX_GRAM = 4096  # atoms; beyond that, pricing by a matrix product is as fast
 MAX_SUPPORT = 8192

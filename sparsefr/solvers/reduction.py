@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from ..certificate.judge import judge
 from ..modeling.bound import Block, BoundModel, Codes
 from ..modeling.elastic import Elastic, present
 from ..modeling.terms import Ball
 from .active_set import ActiveSet
 from .admm import ADMM
 from .base import Answer, Solver
-from .certificate import judge
 from .cvxpy_program import Programs
 from .interior_point import InteriorPoint
 

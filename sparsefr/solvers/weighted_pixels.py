@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
+from ..kernels.products import product
 from ..modeling.bound import Block, BoundModel
 from ..modeling.elastic import Elastic
-from ..modeling.products import product
 from .base import Answer
 
 MIN_ENTRIES = 200_000  # of the dictionary; below it, the full Gram matrix is as quick

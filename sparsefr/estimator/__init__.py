@@ -1,0 +1,1 @@
+"""Classifier and solve: from arrays to batches of scaled queries, and back to labels."""

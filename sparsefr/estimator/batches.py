@@ -1,0 +1,89 @@
+"""Many queries through one plan: in chunks, so that memory stays flat, and in parallel."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import joblib
+import numpy as np
+
+from ..certificate.solution import Solution
+from ..modeling.context import Training
+from ..solvers.auto import resolve_solver
+from ..solvers.base import Solver
+from ..stages.plans import Adjustment, Declaration, Plan, make_plan, models_in
+from ..stages.registry import declare
+from ..threads import map_in_parallel
+from ..validation import as_queries, require_finite
+
+
+def whole(solution: Solution) -> Solution:
+    return solution
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """A plan, and what it takes to make another like it."""
+
+    declaration: Declaration
+    solver: Solver
+    plan: Plan
+
+    @classmethod
+    def make(cls, declaration: Declaration, solver: Solver, training: Training) -> "Fitted":
+        return cls(declaration, solver, make_plan(declaration, training, solver))
+
+    def on(self, training: Training) -> "Fitted":
+        return self.make(self.declaration, self.solver, training)
+
+    def prepared(self, rows: np.ndarray, raw: bool = True) -> np.ndarray:
+        """Queries in feature space, scaled, in an array of their own."""
+        training = self.plan.training
+        features = np.ascontiguousarray(training.transform(rows) if raw else rows, dtype=np.float64)
+        return training.scale(features) if training.normalize else features.copy()
+
+    def run(
+        self,
+        queries: np.ndarray,
+        keep: Callable[[Solution], Any],
+        n_jobs: int | None = None,
+        raw: bool = True,
+    ) -> list[Any]:
+        """What `keep` takes from each chunk's solution. Queries not `raw` are features already."""
+        width = max(sum(b.size for b in single.model.blocks) for single in self.plan.singles())
+        width = max(width, self.plan.training.samples.shape[1])
+        n_workers = 1 if len(queries) == 1 else joblib.effective_n_jobs(n_jobs)
+        # Where everything is kept, small chunks would save no memory.
+        size = min(2**21 // width, 2048) if keep is whole else min(2**19 // width, 256)
+        size = max(size, 64)
+        count = min(n_workers * -(-len(queries) // (size * n_workers)), len(queries))
+        ends = [len(queries) * index // count for index in range(count + 1)]
+        chunks = [queries[start:end] for start, end in zip(ends, ends[1:], strict=False)]
+        work = functools.partial(self._run_chunk, keep=keep, raw=raw)
+        return [*map(work, chunks)] if n_workers == 1 else map_in_parallel(work, chunks, n_workers)
+
+    def _run_chunk(self, chunk: np.ndarray, keep: Callable[[Solution], Any], raw: bool) -> Any:
+        return keep(self.plan.solve(self.prepared(chunk, raw), Adjustment()))
+
+
+def solve(
+    model: Any,
+    Y: Any,
+    solver: str | Solver = "auto",
+    *,
+    image_shape: tuple[int, int] | None = None,
+    n_jobs: int | None = None,
+) -> Solution:
+    """Solve a model made of Atoms and Identity for a vector, or for each row of a matrix.
+
+    Nothing is scaled. If the atoms have labels, the Solution has predictions too.
+    """
+    declaration = declare(model)
+    trainings = [part.own_training(image_shape) for part in models_in(declaration)]
+    labels = [training.labels for training in trainings if len(training.labels)]
+    training = replace(trainings[0], labels=np.concatenate(labels or [np.empty(0)]))
+    queries = as_queries(Y, training.samples.shape[1])
+    require_finite(queries, "the queries")
+    fitted = Fitted.make(declaration, resolve_solver(solver), training)
+    return Solution.concatenate(fitted.run(queries, whole, n_jobs))

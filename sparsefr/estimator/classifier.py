@@ -1,0 +1,297 @@
+"""Classifier: a model as a scikit-learn estimator."""
+
+import contextlib
+import itertools
+import pickle
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import cloudpickle
+import cvxpy as cp
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import validate_data
+
+from ..certificate.solution import Solution, insist
+from ..data.pixels import as_shape
+from ..errors import InputError, ModelError, SparseFRError
+from ..features.projections import output_shape
+from ..features.thumbnails import Thumbnails
+from ..modeling.context import Training
+from ..solvers.auto import resolve_solver
+from ..solvers.base import Solver
+from ..solvers.homotopy import RegularizationPath, regularization_path
+from ..stages import registry
+from ..stages.plans import Adjustment, Posed
+from ..validation import (
+    as_finite_rows,
+    as_labels,
+    as_matrix,
+    as_queries,
+    as_query,
+    is_vector,
+    require_finite,
+)
+from . import rejection
+from .batches import Fitted, whole
+from .masks import as_mask, by_mask
+
+if TYPE_CHECKING:
+    from ..plots.explanation import Explanation
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """Classifies each query by how the training samples combine to give it.
+
+    Args:
+        model: A declaration, a function that gives one, or a name such as "lasso",
+            "lasso:lam=0.01" or "file.py:function". A function's keywords are the parameters
+            `model__…`.
+        solver: A Solver, or a name such as "auto", "active_set" or "CLARABEL".
+        features: A transformer, applied to the samples, the queries and outside atoms.
+        normalize: Whether atoms and queries are scaled to unit length.
+        image_shape: The (height, width) of a sample, for models that need pixels.
+        n_jobs: How many chunks of queries are solved at once, in threads unless joblib is
+            configured otherwise.
+
+    Attributes:
+        classes_: The labels, in the order of the columns of the scores.
+        model_: The declaration.
+        features_: The fitted transformer, or None.
+        solver_choice_: Which solver runs, and why.
+    """
+
+    def __init__(
+        self,
+        model: Any = "sr_rls",
+        solver: str | Solver = "auto",
+        features: Any = None,
+        normalize: bool = True,
+        image_shape: tuple[int, int] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.model = model
+        self.solver = solver
+        self.features = features
+        self.normalize = normalize
+        self.image_shape = image_shape
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Build the dictionaries from the rows of X, and set the solver up."""
+        self.__dict__.pop("fitted_", None)  # a fit that fails must not leave the last in force
+        declaration, solver = registry.declare(self.model), resolve_solver(self.solver)
+        if y is None:
+            raise InputError("Classifier requires y to be passed, but the target y is None.")
+        samples = as_matrix(X, "the gallery")
+        require_finite(samples, "the gallery")
+        labels = as_labels(y, len(samples), "the gallery")
+        self.n_features_in_ = samples.shape[1]
+        self._match_names(X, reset=True)
+        training = self._training(samples, labels)
+        self._thumbnails = None
+        if self.features is not None and self.image_shape is not None:
+            self._thumbnails = Thumbnails(samples, as_shape(self.image_shape), training.samples)
+        fitted = Fitted.make(declaration, solver, training)
+        singles = fitted.plan.singles()
+        if any(single.atoms is None for single in singles):
+            raise ModelError("To classify, a model needs atoms with labels, as Gallery has.")
+        self.solver_choice_ = "\n".join(dict.fromkeys(s.engine.reason for s in singles))
+        self.model_, self.classes_, self.fitted_ = declaration, training.classes, fitted
+        return self
+
+    def _training(self, samples: np.ndarray, labels: np.ndarray) -> Training:
+        shape = self.image_shape
+        shape = None if shape is None else as_shape(shape, n_features=samples.shape[1])
+        if self.features is None:
+            self.features_ = None
+            own = np.array(samples, dtype=np.float64, order="C")
+            return Training(own, labels, shape, bool(self.normalize))
+        if not hasattr(self.features, "transform"):
+            raise InputError(
+                f"features must be a transformer, such as sf.Eigenfaces(): got {self.features!r}."
+            )
+        features = clone(self.features)
+        settings = features.get_params().items()
+        unset = [key for key, value in settings if key.endswith("image_shape") and value is None]
+        if unset:
+            features.set_params(**dict.fromkeys(unset, shape))
+        # Outside transformers compute in the precision that they get. Ours need no wider copy.
+        parts = [features, *(value for _, value in settings)]
+        widen = not any(type(part).__module__.startswith("sparsefr.") for part in parts)
+        transform = _Transform(features, widen)
+        own = as_finite_rows(
+            features.fit_transform(transform.prepared(samples), labels), "the features"
+        )
+        self.features_ = features
+        return Training(
+            own.copy() if np.may_share_memory(own, samples) else own,
+            labels,
+            output_shape(features),
+            bool(self.normalize),
+            transform,
+        )
+
+    def solve(self, Y: Any, mask: Any = None) -> Solution:
+        """Solve for each row of Y, or for one vector. A query that fails shows in `status`.
+
+        `mask` is True at pixels known to be missing, for all queries or for each. Those count
+        neither in the scaling, nor in the loss, nor in the rule.
+        """
+        solutions, order = self._run(Y, mask, whole)
+        solution = Solution.concatenate(solutions)
+        return solution if order is None else solution.take(order)
+
+    def predict(self, X: Any, mask: Any = None) -> np.ndarray:
+        """The label of each row. Raises a SolverError unless every answer is optimal."""
+        return self._insisting(X, mask, "predictions")
+
+    def decision_function(self, X: Any, mask: Any = None) -> np.ndarray:
+        """The rule's score for each row and class. For two classes, the second minus the first."""
+        scores = self._insisting(X, mask, "scores")
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def problem(self, y: Any, stage: int = -1) -> cp.Problem:
+        """A fresh, full cvxpy problem for one query, after features and scaling.
+
+        Its variables are named after the codes. Earlier stages are solved first.
+        """
+        _, model, query = self._posed(as_query(y, self._width()), stage)
+        return model.take(0).formulate(cp.Parameter(query.size, "y", query[0]))
+
+    def certify(
+        self, Y: Any, coef: Any, dual: Any = None, *, stage: int = -1, tol: float = 1e-6
+    ) -> Solution:
+        """Judge codes from elsewhere: a dict by name, or the codes side by side, a row a query."""
+        queries = self._queries(Y)
+        require_finite(queries, "the queries")
+        plan, model, queries = self._posed(queries, stage)
+        return plan.decide(plan.engine.certify(model, queries, coef, dual, tol), model, queries)
+
+    def path(self, y: Any, down_to: float = 0.0, stage: int = 0) -> RegularizationPath:
+        """One query's codes for every λ, from the one that gives zero down to `down_to`."""
+        _, model, query = self._posed(as_query(y, self._width()), stage)
+        return regularization_path(model, query, self.classes_, down_to)
+
+    def explain(self, y: Any, *, truth: Any = None, mask: Any = None) -> "Explanation":
+        """One query's parts, code and residuals as a figure, with the class `truth` marked."""
+        from ..plots.explanation import explain  # matplotlib is slow to import
+
+        query = as_queries(y, self._width())
+        if len(query) != 1:
+            raise InputError(f"explain takes one query, but got {len(query)}. Pass one row.")
+        solution = self.solve(y, mask)
+        return explain(self.fitted_, self._thumbnails, query.astype(float), solution, truth)
+
+    def sci_threshold(self, false_accept: float = 0.05) -> float:
+        """The SCI that only this share of strangers exceed. Accept a query if its SCI is above.
+
+        It is calibrated on the gallery alone, whose classes take turns as strangers.
+        """
+        self._width()
+        rejection.require_rate(false_accept)
+        return rejection.threshold(rejection.stranger_scis(self.fitted_, self.n_jobs), false_accept)
+
+    def _insisting(self, X: Any, mask: Any, wanted: str) -> np.ndarray:
+        if is_vector(X):
+            raise InputError(
+                f"Expected queries as rows, of shape (n, {self._width()}), but got shape "
+                f"{np.shape(X)}. Reshape your data with y.reshape(1, -1)."
+            )
+        chunks, order = self._run(
+            X, mask, lambda s: (getattr(s, wanted), s.predictions, s.status, s.gap)
+        )
+        columns = [np.concatenate(column) for column in zip(*chunks, strict=True)]
+        result, *outcome = columns if order is None else [column[order] for column in columns]
+        insist(*outcome)
+        return result
+
+    def _run(self, Y: Any, mask: Any, keep: Callable[[Solution], Any]) -> tuple[list[Any], Any]:
+        """What `keep` takes from each chunk, and the order that restores the queries', or None."""
+        queries = self._queries(Y)
+        if mask is None:
+            require_finite(queries, "the queries")
+            return self.fitted_.run(queries, keep, self.n_jobs), None
+        if self.features_ is not None:
+            raise InputError(
+                "mask= marks pixels, which features mix together. Use features=None, on pictures "
+                "that you have made smaller beforehand if need be."
+            )
+        mask = as_mask(mask, queries.shape, self.fitted_.plan.training.image_shape)
+        require_finite(queries, "the queries", skipped=mask)
+        return by_mask(self.fitted_, queries, mask, keep, self.n_jobs)
+
+    def _posed(self, queries: np.ndarray, stage: int) -> Posed:
+        problems = self.fitted_.plan.pose(self.fitted_.prepared(queries), Adjustment())
+        posed = list(itertools.islice(problems, stage + 1 if stage >= 0 else None))
+        if not -len(posed) <= stage < len(posed):
+            raise InputError(f"There is no stage {stage}: the model solves {len(posed)} problems.")
+        return posed[stage]
+
+    def _width(self) -> int:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.n_features_in_
+
+    def _queries(self, Y: Any) -> np.ndarray:
+        width = self._width()
+        if not is_vector(Y):
+            self._match_names(Y, reset=False)
+        return as_queries(Y, width, type(self).__name__)
+
+    def _match_names(self, X: Any, reset: bool) -> None:
+        if hasattr(X, "columns") or hasattr(self, "feature_names_in_"):
+            try:
+                validate_data(self, X, reset=reset, skip_check_array=True, ensure_2d=False)
+            except ValueError as error:
+                shapes = f"Got shape {np.shape(X)} for (n, {self.n_features_in_})."
+                raise InputError(f"{error}{shapes}") from error
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "fitted_" in vars(self)
+
+    def _model_function(self) -> Any:
+        return registry.find(self.model) if isinstance(self.model, str) else self.model
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        params = super().get_params(deep)
+        if deep:
+            with contextlib.suppress(SparseFRError):  # a wrong model is reported by fit
+                own = registry.parameters(self._model_function())
+                params |= {f"model__{key}": value for key, value in own.items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        own = {key: params.pop(key) for key in list(params) if key.startswith("model__")}
+        super().set_params(**params)
+        if own:
+            present = self.get_params()
+            changed = {
+                key.removeprefix("model__"): value
+                for key, value in own.items()
+                if key not in present or present[key] is not value
+            }
+            if changed:
+                self.model = registry.with_values(self._model_function(), changed)
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Models hold lambdas and local functions, which plain pickle refuses.
+        return {"pickled": cloudpickle.dumps(super().__getstate__())}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(pickle.loads(state["pickled"]))
+
+
+@dataclass(frozen=True)
+class _Transform:
+    features: Any
+    widen: bool
+
+    def prepared(self, rows: np.ndarray) -> np.ndarray:
+        return np.asarray(rows, np.float64 if self.widen else None)
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        return as_finite_rows(self.features.transform(self.prepared(rows)), "the features")

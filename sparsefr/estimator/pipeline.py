@@ -1,0 +1,34 @@
+"""face_pipeline: the recommended recognizer, put together from public parts."""
+
+from sklearn.pipeline import FeatureUnion
+
+from ..data.pixels import Shape, as_shape
+from ..features.descriptors import CurvatureHistograms, GradientHistograms, LocalContrast
+from ..modeling.dictionaries import Centroids
+from ..modeling.model import Model
+from ..modeling.terms import L1, NonNegative, Quadratic
+from ..stages.whiten import Whiten
+from .classifier import Classifier
+
+
+def face_model(lam: float = 0.05, shrinkage: float = 0.01, between: float = 0.03) -> Whiten:
+    """min ½‖y − Pp‖² + λ‖p‖₁ subject to p ≥ 0, after whitening, with P the class means."""
+    mixture = Model(Centroids(lam * L1() + NonNegative()), loss=Quadratic())
+    return Whiten(mixture, shrinkage, between)
+
+
+def face_pipeline(image_shape: Shape) -> Classifier:
+    """The recommended `Classifier` for cropped faces of this (height, width), a picture a row.
+
+    It describes each picture by its local curvature, gradients and contrast, discounts the ways in
+    which one person's pictures differ, and codes a query as a sparse mixture of the people.
+    """
+    features = FeatureUnion(
+        [
+            ("curvature", CurvatureHistograms()),
+            ("gradient", GradientHistograms()),
+            ("contrast", LocalContrast()),
+        ],
+        transformer_weights={"curvature": 1.0, "gradient": 0.6, "contrast": 0.45},
+    )
+    return Classifier(face_model, features=features, image_shape=as_shape(image_shape))

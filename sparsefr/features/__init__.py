@@ -1,0 +1,1 @@
+"""Transformers from samples to features."""

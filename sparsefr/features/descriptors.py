@@ -1,0 +1,227 @@
+"""Descriptors of a picture's edges, curvature and contrast, which change little with the light.
+
+Each is a function h of I, the square root of the gray above the picture's darkest, at 96 × 84.
+"""
+
+from functools import lru_cache
+from numbers import Real
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from ..data.pixels import Shape, as_shape, resize
+from ..errors import InputError
+from ..kernels.rows import unit_rows
+from .projections import Features
+
+_CANVAS = (96, 84)  # every picture is brought to this size, so lengths below are in its pixels
+_CONTRAST_RADIUS = 3.0
+_CHUNK = 8  # pictures whose votes fit in the cache
+_TINY = 1e-12
+
+
+class _Derivatives(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+    xx: np.ndarray
+    yy: np.ndarray
+    xy: np.ndarray
+
+
+class _Descriptor(Features):
+    """A few numbers for each cell of a grid. A subclass writes `_describe`."""
+
+    input_shape_: Shape
+    grid_: Shape
+
+    def __init__(self, image_shape: Shape | None, grid: Shape, mirror: float) -> None:
+        self.image_shape = image_shape
+        self.grid = grid
+        self.mirror = mirror
+
+    def _describe(self, pictures: np.ndarray) -> np.ndarray:
+        """h(I), as an array over pictures, bins, and the rows and columns of the grid."""
+        raise NotImplementedError
+
+    def _mirrored_bins(self) -> np.ndarray:
+        """For each bin, the one that it becomes when the picture is flipped."""
+        return np.array([0])
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check the settings. Nothing is learned from X."""
+        n_features, name = self._checked(X, reset=True).shape[1], type(self).__name__
+        if self.image_shape is None:
+            raise InputError(
+                f"{name} needs the pictures' shape: pass image_shape=(height, width) to it or to "
+                "the Classifier."
+            )
+        if not isinstance(self.mirror, Real) or not 0 <= self.mirror <= 1:
+            raise InputError(f"{name} needs mirror from 0 to 1: got {self.mirror!r}.")
+        grid = as_shape(self.grid, "grid")
+        if grid[0] > _CANVAS[0] or grid[1] > _CANVAS[1]:
+            raise InputError(f"{name} takes a grid of at most {_CANVAS}: got {grid}.")
+        self.input_shape_, self.grid_ = as_shape(self.image_shape, n_features=n_features), grid
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The descriptor of each row of X, at unit length. A picture of one gray gives zeros."""
+        check_is_fitted(self)
+        X = self._checked(X, reset=False)
+        features, mirrored = np.empty((len(X), self._n_features_out)), self._mirrored_bins()
+        for start in range(0, len(X), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            cells = self._describe(_on_canvas(X[rows].reshape(-1, *self.input_shape_)))
+            cells += self.mirror * cells[:, mirrored, :, ::-1]
+            features[rows] = cells.reshape(len(cells), -1)
+        return unit_rows(features, out=features)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self._mirrored_bins()) * self.grid_[0] * self.grid_[1]
+
+
+class LocalContrast(_Descriptor):
+    """Each place's gray relative to its surroundings: h(I) = (G₁I + 0.1) / (G₂I + 0.1) − 1.
+
+    G_σ is a Gaussian blur, and h is averaged over each cell. It suits well-aligned pictures.
+
+    Args:
+        image_shape: The (height, width) of the input. `Classifier` fills it in.
+        grid: The (rows, columns) of cells.
+        mirror: The output is h(I) + mirror · h(I flipped left to right), at unit length.
+    """
+
+    def __init__(
+        self, image_shape: Shape | None = None, grid: Shape = (32, 28), mirror: float = 1.0
+    ) -> None:
+        super().__init__(image_shape, grid, mirror)
+
+    def _describe(self, pictures: np.ndarray) -> np.ndarray:
+        contrast = (_blur(pictures, 1.0) + 0.1) / (_blur(pictures, 2.0) + 0.1) - 1
+        return resize(contrast, self.grid_)[:, None]
+
+
+class _Histograms(_Descriptor):
+    """Each pixel votes for a direction within a kind. A subclass says which, and how strongly."""
+
+    _n_kinds: int
+    _n_directions: int
+    _mirror_sum: int  # a direction's number plus that of its mirror image
+
+    def _votes(self, d: _Derivatives) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each pixel's kind, its direction as an angle on the full circle, and its strength."""
+        raise NotImplementedError
+
+    def _mirrored_bins(self) -> np.ndarray:
+        bins = np.arange(self._n_kinds * self._n_directions).reshape(self._n_kinds, -1)
+        return bins[:, (self._mirror_sum - bins[0]) % self._n_directions].ravel()
+
+    def _describe(self, pictures: np.ndarray) -> np.ndarray:
+        kind, angle, strength = self._votes(_derivatives(pictures))
+        contrast = _blur(strength, _CONTRAST_RADIUS)
+        # The floors keep the noise of flat regions from being scaled up to full strength.
+        strength /= contrast + strength.mean(axis=(1, 2), keepdims=True) + _TINY
+        cells = np.sqrt(_pool(self._ballots(kind, angle, strength), self.grid_))
+        length = np.linalg.norm(cells, axis=1, keepdims=True)
+        cells /= length + 0.1 * length.mean(axis=(2, 3), keepdims=True) + _TINY
+        return cells - cells.mean(axis=1, keepdims=True)
+
+    def _ballots(self, kind: np.ndarray, angle: np.ndarray, strength: np.ndarray) -> np.ndarray:
+        """A picture for each bin. A pixel shares its strength between the two nearest."""
+        count, area = self._n_directions, angle[0].size
+        place = angle * (count / (2 * np.pi))
+        below = np.floor(place)
+        upper_share = strength * (place - below)
+        ballots = np.zeros((len(angle), self._n_kinds * count, *_CANVAS), dtype=np.float32)
+        first_bin = (np.arange(len(angle))[:, None, None] * self._n_kinds + kind) * count
+        first = first_bin * area + np.arange(area).reshape(_CANVAS)
+        offsets, lower = np.arange(count) * area, below.astype(int)  # negative ones wrap around
+        ballots.reshape(-1)[first + offsets[lower]] = strength - upper_share
+        ballots.reshape(-1)[first + offsets[lower + 1]] = upper_share
+        return ballots
+
+
+class GradientHistograms(_Histograms):
+    """Histograms of the gradient's direction, on a coarse grid that forgives changes of pose.
+
+    A pixel votes with weight ‖∇I‖ for one of 12 directions, apart for each sign of the Laplacian.
+    Weights are divided by their local mean plus their overall mean, and summed around each cell
+    under a Gaussian. Each cell's sums are square-rooted, scaled to about unit length and centered.
+    The arguments are as in `LocalContrast`.
+    """
+
+    _n_kinds, _n_directions, _mirror_sum = 2, 12, 6
+
+    def __init__(
+        self, image_shape: Shape | None = None, grid: Shape = (8, 7), mirror: float = 0.4
+    ) -> None:
+        super().__init__(image_shape, grid, mirror)
+
+    def _votes(self, d: _Derivatives) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return d.xx + d.yy > 0, np.arctan2(d.y, d.x), np.sqrt(d.x**2 + d.y**2)
+
+
+class CurvatureHistograms(_Histograms):
+    """Histograms of fine ridges, valleys and saddles, which smooth shading hardly changes.
+
+    With H the Hessian of I, a pixel votes with weight ‖H‖_F for one of 8 directions of H's axes,
+    within its kind: a saddle if det H < −0.1 ‖H‖²_F, else a valley or a ridge by the sign of the
+    trace. The rest, and the arguments, are as in `GradientHistograms`.
+    """
+
+    _n_kinds, _n_directions, _mirror_sum = 3, 8, 0
+
+    def __init__(
+        self, image_shape: Shape | None = None, grid: Shape = (12, 10), mirror: float = 0.4
+    ) -> None:
+        super().__init__(image_shape, grid, mirror)
+
+    def _votes(self, d: _Derivatives) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        squared = d.xx**2 + d.yy**2 + 2 * d.xy**2
+        saddle = d.xx * d.yy - d.xy**2 < -0.1 * squared
+        kind = np.where(saddle, 2, d.xx + d.yy > 0)
+        return kind, np.arctan2(2 * d.xy, d.xx - d.yy), np.sqrt(squared)
+
+
+def _on_canvas(pictures: np.ndarray) -> np.ndarray:
+    """The square root of each picture on its own scale from 0 to 1, so that units do not count."""
+    grays = np.multiply(pictures, 0.5, dtype=np.float64)  # halves, whose range cannot overflow
+    grays -= grays.min(axis=(1, 2), keepdims=True)
+    brightest = grays.max(axis=(1, 2), keepdims=True)
+    grays /= np.where(brightest > 0, brightest, 1)
+    return np.sqrt(resize(grays, _CANVAS)).astype(np.float32)
+
+
+def _derivatives(pictures: np.ndarray) -> _Derivatives:
+    padded = np.pad(_blur(pictures, 1.0), ((0, 0), (1, 1), (1, 1)), mode="edge")
+    across = (padded[:, :, 2:] - padded[:, :, :-2]) / 2
+    above, below = padded[:, :-2, 1:-1], padded[:, 2:, 1:-1]
+    twice = 2 * padded[:, 1:-1, 1:-1]
+    return _Derivatives(
+        x=across[:, 1:-1],
+        y=(below - above) / 2,
+        xx=padded[:, 1:-1, 2:] + padded[:, 1:-1, :-2] - twice,
+        yy=above + below - twice,
+        xy=(across[:, 2:] - across[:, :-2]) / 2,
+    )
+
+
+def _blur(pictures: np.ndarray, sigma: float) -> np.ndarray:
+    down, across = (_gaussians(length, length, sigma) for length in _CANVAS)
+    return down @ pictures @ across.T
+
+
+def _pool(pictures: np.ndarray, grid: Shape) -> np.ndarray:
+    """Means around the middle of each cell, under a Gaussian with a σ of half the cell."""
+    down, across = (_gaussians(n, m, n / m / 2) for n, m in zip(_CANVAS, grid, strict=True))
+    return down @ pictures @ across.T
+
+
+@lru_cache(maxsize=32)
+def _gaussians(length: int, count: int, sigma: float) -> np.ndarray:
+    """Rows of weights that sum to 1, around `count` evenly spread points of a line of pixels."""
+    centers = (np.arange(count)[:, None] + 0.5) * length / count - 0.5
+    weights = np.exp(-0.5 * ((np.arange(length) - centers) / sigma) ** 2)
+    weights[weights < 1e-6] = 0  # far tails would be denormal numbers, which are slow
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

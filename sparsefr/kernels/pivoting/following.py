@@ -1,0 +1,142 @@
+"""Following the lasso's solution as its level falls (Osborne, Presnell and Turlach 2000)."""
+
+import numpy as np
+
+from ...solvers.pivoting import cholesky
+from ..compiled import inner_kernel, kernel
+from ..products import length
+from .driver import Batch, make_slots, state_of
+from .state import (
+    LIMIT,
+    Problem,
+    State,
+    add_rows,
+    admit,
+    dot,
+    drop,
+    first_to_vanish,
+    resume,
+    settle,
+)
+
+
+@kernel
+def follow_batch(
+    problem: Problem, batch: Batch, gram: np.ndarray, goals: np.ndarray, capacity: int, record: bool
+) -> list:
+    """Take each query from its solution at a very high level down to its goal or its radius.
+
+    `gram` is the Gram matrix in float64, or empty. With `record`, gives the breakpoints as
+    (level, atom, coefficient), where the atom −1 opens each one.
+    """
+    n, m = problem.atoms.shape
+    slots = make_slots(1, capacity, m)
+    correlations, rates, barred = np.empty(n), np.empty(n), np.empty(n, np.int8)
+    breakpoints = [(0.0, -1, 0.0) for _ in range(0)]
+    for q in range(len(batch.queries)):
+        state = state_of(batch, q, slots, 0)
+        progress = state.progress
+        resume(problem, state, batch.codes[q])
+        settle(problem, state)
+        np.dot(problem.atoms, state.residual, correlations)
+        misfit, top, barred[:] = length(state.residual) ** 2, 0.0, 0
+        for j in range(n):
+            if state.l1[j] > 0:
+                pull = max(correlations[j], problem.mirror[j] * correlations[j])
+                top = max(top, pull / state.l1[j])
+        progress.level = max(top, goals[q])
+        while True:
+            if record:
+                breakpoints.append((progress.level, -1, 0.0))
+                for i in range(progress.size):
+                    breakpoints.append((progress.level, state.support[i], state.x[i]))
+            if progress.level <= goals[q]:
+                break
+            if progress.steps >= problem.max_steps or progress.size + 1 >= capacity:
+                progress.status = LIMIT
+                break
+            steepness = _find_rates(problem, state, gram, rates)
+            goal = goals[q]
+            if state.radius > 0 and steepness > 0:  # ‖r‖² falls by steepness · Δ(level²)
+                square = progress.level**2 - (misfit - state.radius**2) / steepness
+                goal = min(max(np.sqrt(max(square, 0.0)), goal), progress.level)
+            before = progress.level
+            if not _step(problem, state, gram, correlations, rates, barred, goal, 1e-11 * top):
+                goals[q] = progress.level
+            misfit -= steepness * (before**2 - progress.level**2)
+        for i in range(progress.size):
+            batch.codes[q, state.support[i]] = state.sign[i] * max(state.sign[i] * state.x[i], 0.0)
+    return breakpoints
+
+
+@inner_kernel
+def _find_rates(problem: Problem, state: State, gram: np.ndarray, rates: np.ndarray) -> float:
+    """direction ← e = G⁻¹(l1 ∘ sign) and rates ← DᵀDe. Gives eᵀGe."""
+    k, support, direction = state.progress.size, state.support, state.direction
+    for i in range(k):
+        direction[i] = state.l1[support[i]] * state.sign[i]
+    cholesky.solve(state.factor, k, direction)
+    if len(gram):
+        rates[:] = 0.0
+        add_rows(gram, support, k, direction, 1.0, rates)
+    else:
+        state.image[:] = 0.0
+        add_rows(problem.atoms, support, k, direction, 1.0, state.image)
+        for j in range(len(rates)):
+            rates[j] = dot(problem.atoms, j, state.image)
+    steepness = 0.0
+    for i in range(k):
+        steepness += direction[i] * state.l1[support[i]] * state.sign[i]
+    return steepness
+
+
+@inner_kernel
+def _step(
+    problem: Problem,
+    state: State,
+    gram: np.ndarray,
+    correlations: np.ndarray,
+    rates: np.ndarray,
+    barred: np.ndarray,
+    goal: float,
+    noise: float,
+) -> bool:
+    """Move to the next breakpoint, or to the goal if that comes first, and then return False.
+
+    Tied atoms take steps of length zero, one at a time. An atom that depends on the support keeps
+    pace with its bound, so it is barred until another one leaves.
+    """
+    progress, k, direction = state.progress, state.progress.size, state.direction
+    level, whole = progress.level, progress.level - goal
+    step, leaving = first_to_vanish(state.x, state.sign, direction, k, whole)
+    for i in range(k):
+        barred[state.support[i]] = 1
+    entering, sign, slow = -1, 0.0, 1e-11 * length(direction[:k])
+    for j in range(len(rates)):
+        for side in (1.0, -1.0):
+            closing = state.l1[j] - side * rates[j]
+            room = level * state.l1[j] - side * correlations[j]
+            if room < step * closing and closing > slow and step > 0:  # noqa: SIM102
+                if not barred[j] and (side > 0 or problem.mirror[j] < 0):
+                    step, entering, sign = max(room / closing, 0.0), j, side
+    if step >= whole - noise:
+        step, entering, leaving = whole, -1, -1
+    for i in range(k):
+        state.x[i] += step * direction[i]
+    for j in range(len(rates)):
+        correlations[j] -= step * rates[j]
+    progress.level = goal if step == whole else level - step
+    if entering >= 0:
+        for i in range(k):
+            j = state.support[i]
+            direction[i] = (
+                gram[entering, j] if len(gram) else dot(problem.atoms, j, problem.atoms[entering])
+            )
+        admit(state, entering, sign, 0.0)
+        barred[entering] = 1
+    elif leaving >= 0:
+        atom = state.support[leaving]
+        correlations[atom] = state.sign[leaving] * progress.level * state.l1[atom]
+        drop(state, leaving)
+        barred[:] = 0
+    return entering >= 0 or leaving >= 0

@@ -1,0 +1,187 @@
+"""Explanation: the answer for one query, as a figure."""
+
+import io
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure, SubFigure
+
+from ..certificate.solution import Solution
+from ..data.pixels import Shape
+from ..errors import InputError
+from ..estimator.batches import Fitted
+from ..features.thumbnails import Thumbnails
+from ..kernels.rows import lengths, unit_rows
+from ..modeling import rules
+from ..modeling.context import Training
+from ..stages.built_in import Refit
+from ..stages.plans import Declaration, Plan, models_in
+from . import panels as plots
+
+_WORDS = {
+    "gallery": "identity",
+    "centroids": "identity",
+    "variations": "variation",
+    "identity": "occlusion",
+}
+_PICTURES_IN_A_ROW = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """What is drawn for one solve. The `parts` add up to `query`, and the last is the remainder."""
+
+    name: str
+    query: np.ndarray
+    parts: dict[str, np.ndarray]
+    gallery: list[tuple[str, np.ndarray]]  # the atoms with the largest coefficients
+    code: np.ndarray  # of the atoms that have labels
+    labels: np.ndarray
+    scores: np.ndarray
+    by_residual: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """Why a query got its label. It shows itself in a notebook, and `save` writes it to a file.
+
+    `steps` holds what is drawn: one step, or the screen and the refit of a Refit.
+    """
+
+    solution: Solution
+    steps: list[Step]
+    classes: np.ndarray
+    image_shape: Shape | None
+    truth: Any = None
+    accepted: bool = True  # False if the query was turned away as a stranger
+
+    @property
+    def prediction(self) -> Any:
+        return self.solution.predictions[0]
+
+    @cached_property
+    def figure(self) -> Figure:
+        """The matplotlib figure. pyplot does not know of it, so it needs no closing."""
+        figure = Figure(figsize=(10, 0.3 + 4 * len(self.steps)), layout="constrained")
+        figure.suptitle(plots.plain(self._summary(), 110))
+        bands = figure.subfigures(len(self.steps), squeeze=False).ravel()
+        for band, step in zip(bands, self.steps, strict=True):
+            self._draw(band, step)
+        return figure
+
+    def save(self, path: str | os.PathLike, **options: Any) -> None:
+        """Write the figure, in the format of the file's extension. `options` go to `savefig`."""
+        path = Path(path).expanduser()
+        try:
+            path.write_bytes(self._rendered(**{"format": path.suffix[1:] or "png", **options}))
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot save the explanation as {path}: {error}") from error
+
+    def _draw(self, band: SubFigure, step: Step) -> None:
+        top, bottom = band.subfigures(2, squeeze=False, height_ratios=[1, 1.2]).ravel()
+        if step.name:
+            band.suptitle(step.name, x=0.01, ha="left", size="medium", weight="bold")
+        widths = [1] * (1 + len(step.parts)) + [0.15] + [1] * len(step.gallery)
+        grid = top.add_gridspec(1, len(widths), width_ratios=widths)
+        axes = [top.add_subplot(grid[place]) for place, width in enumerate(widths) if width == 1]
+        plots.parts(step.query, step.parts, self.image_shape, step.gallery, axes=axes)
+        left, right = bottom.subplots(1, 2)
+        winner = self.classes[step.scores.argmax()]
+        plots.coefficients(step.code, step.labels, mark=winner, ax=left)
+        if step.scores.max() > 0:
+            plots.scores(step.scores, self.classes, truth=self.truth, ax=right)
+        else:
+            plots.residuals(-step.scores, self.classes, truth=self.truth, ax=right)
+            right.set_ylabel("residual" if step.by_residual else "−score")
+
+    def _summary(self) -> str:
+        status, gap = self.solution.status[0], self.solution.gap[0]
+        if status != "optimal":
+            return f"No reliable answer: the solver's status is '{status}'"
+        proof = "no certificate" if np.isnan(gap) else f"duality gap {gap:.0e}"
+        verdict = "Predicted" if self.accepted else "Unknown. The nearest is"
+        return f"{verdict} {self.prediction}, with SCI {self.solution.sci[0]:.2f} ({proof})"
+
+    def _rendered(self, **options: Any) -> bytes:
+        buffer = io.BytesIO()
+        self.figure.savefig(buffer, **options)
+        return buffer.getvalue()
+
+    def _repr_png_(self) -> bytes:
+        return self._rendered(format="png")
+
+    def __repr__(self) -> str:
+        return f"<Explanation. {self._summary()}>"
+
+
+def explain(
+    fitted: Fitted, thumbnails: Thumbnails | None, query: np.ndarray, solution: Solution, truth: Any
+) -> Explanation:
+    """The explanation of the `solution` for a query that is one row, as the user gave it."""
+    declaration, training = fitted.declaration, fitted.plan.training
+    plan: Any = fitted.plan
+    solves = [("", declaration, plan, solution)]
+    if isinstance(declaration, Refit):
+        solves = [
+            ("1. Screen", declaration.screen, plan.screen, solution.stages[0]),
+            ("2. Refit", declaration.refit, plan.refit, solution),
+        ]
+    # Features that are a picture themselves, as those of Downsample, are shown as they are.
+    view = _View(training, None if training.image_shape else thumbnails, query)
+    shape = view.thumbnails.shape if view.thumbnails else training.image_shape
+    return Explanation(solution, [_step(view, *s) for s in solves], training.classes, shape, truth)
+
+
+@dataclass
+class _View:
+    """Turns vectors in feature space into what is drawn."""
+
+    training: Training
+    thumbnails: Thumbnails | None
+    given: np.ndarray
+
+    def query(self, features: np.ndarray) -> np.ndarray:
+        if self.thumbnails is None:
+            return features
+        return unit_rows(self.thumbnails.shrink(self.given))[0] * lengths(features)
+
+    def part(self, features: np.ndarray) -> np.ndarray:
+        return features if self.thumbnails is None else self.thumbnails.decode(features)
+
+    def atom(self, atoms: np.ndarray, index: int) -> np.ndarray:
+        if self.thumbnails is not None and atoms is self.training.samples:
+            return self.thumbnails.rows[index]
+        return self.part(self.training.scale(np.atleast_2d(atoms[index]))[0])
+
+
+def _step(view: _View, name: str, declaration: Declaration, plan: Plan, solved: Solution) -> Step:
+    model, blocks = models_in(declaration)[-1], plan.singles()[-1].model.blocks
+    classes = view.training.classes
+    query = view.query(sum(part[0] for part in solved.parts.values()) + solved.residual[0])
+    parts, codes, labels, largest = {}, [], [], []
+    pairs = zip(model.dictionaries, blocks, strict=True)
+    for dictionary, block in sorted(pairs, key=lambda pair: pair[1].labels is None):
+        title = f"{_WORDS.get(block.name, block.name)}\n{''.join(dictionary.symbols)}"
+        parts[title] = view.part(solved.parts[block.name][0])
+        if block.labels is not None:
+            # Under Vote, the codes of the tiles stand side by side.
+            tiles = (solved.coef[block.name] * solved.support[block.name]).reshape(-1, block.size)
+            codes.append(tiles.ravel())
+            labels.append(np.tile(block.labels, len(tiles)))
+            atoms: Any = dictionary.atoms(view.training)[0]
+            mean = tiles.mean(axis=0)
+            for index in np.argsort(-np.abs(mean))[:_PICTURES_IN_A_ROW]:
+                largest.append((mean[index], classes[block.labels[index]], atoms, index))
+    parts["remainder\nr"] = query - sum(parts.values())
+    largest = sorted((entry for entry in largest if entry[0]), key=lambda entry: -abs(entry[0]))
+    gallery = [
+        (f"{label}\n× {weight:.2g}", view.atom(atoms, index))
+        for weight, label, atoms, index in largest[: max(_PICTURES_IN_A_ROW - 1 - len(parts), 2)]
+    ]
+    code, numbers = np.concatenate(codes), np.concatenate(labels)
+    by_residual = model.rule is rules.residual and bool(code.any())
+    return Step(name, query, parts, gallery, code, classes[numbers], solved.scores[0], by_residual)

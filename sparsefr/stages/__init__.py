@@ -1,0 +1,1 @@
+"""Models that take several solves, and how any declaration is run."""

@@ -1,0 +1,118 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import sparsefr as sf
+from sparsefr.experiments.measuring import Outcome, ranked
+from sparsefr.solvers.cvxpy_solver import installed
+
+MINE = Path(__file__).parents[1] / "users_file.py"
+SMALL = {"n_queries": 6, "gallery_size": 60, "features": "eigenfaces:20"}
+
+
+@pytest.fixture(scope="module")
+def table():
+    own = [f"{MINE}:{name}" for name in ("Liar", "Raising", "Crashing", "Stuck")]
+    absent = next(name for name in ("MOSEK", "GUROBI", "CPLEX") if name not in installed())
+    solvers = [*own, absent, "direct", "clarabel", "active_set"]
+    found = sf.compare_solvers(solvers, n_queries=4, gallery_size=300, time_limit=3)
+    labels = found.solver.str.removeprefix(f"{MINE}:").replace(absent, "absent")
+    return found.set_index(labels)
+
+
+def test_highs_solves_the_default_comparison():
+    found = sf.compare_solvers(["HIGHS"], n_queries=4)  # some features of its queries are tiny
+    assert list(found.status) == ["optimal", "optimal"]
+
+
+def test_sound_solvers_agree(table):
+    sound = table.loc[["CLARABEL (reduced)", "CLARABEL (full)", "active_set"]]
+    assert list(sound.problem) == ["reduced", "full", "full"]
+    assert (sound.status == "optimal").all() and (sound.label_agreement == 1).all()
+    assert (sound.gap <= sound.tol).all() and (sound.seconds_per_query > 0).all()
+    np.testing.assert_allclose(sound.objective, sound.objective["active_set"], rtol=1e-6)
+    np.testing.assert_allclose(sound.support, sound.support["active_set"], atol=1)
+
+
+def test_a_solver_that_claims_success_for_a_wrong_answer_is_exposed(table):
+    liar = table.loc["Liar"]
+    assert liar.status == "inaccurate" and liar.why == "inaccurate on 4 of 4 queries"
+    assert liar.gap > 0.5 and liar.excess > 1 and liar.label_agreement < 1
+
+
+@pytest.mark.parametrize(
+    ("solver", "status", "why"),
+    [
+        ("Raising", "error", "ZeroDivisionError: oops"),
+        ("Crashing", "error", "died"),
+        ("Stuck", "time limit", "3 s"),
+        ("absent", "missing", "pip install"),
+        ("direct", "unsuitable", "L1"),
+    ],
+)
+def test_a_solver_with_no_answer_gets_a_row_that_says_why(table, solver, status, why):
+    row = table.loc[solver]
+    assert row.status == status and why in row.why and np.isnan(row.gap)
+
+
+def test_a_liar_is_exposed_without_a_certificate_too():
+    solvers = {"liar": f"{MINE}:Liar", "honest": "CLARABEL"}
+    table = sf.compare_solvers(solvers, model=f"{MINE}:cubic", **SMALL)
+    assert list(table.solver) == list(solvers) and table.gap.isna().all()
+    assert list(table.status) == ["inaccurate", "optimal"]
+    assert table.label_agreement[0] < table.label_agreement[1] == 1
+
+
+def test_sweeps_and_warm_up():
+    solvers = [f"{MINE}:SlowToStart", "OSQP"]
+    settings = SMALL | {"tol": [1e-2, 1e-7], "gallery_size": [30, 60]}
+    table = sf.compare_solvers(solvers, model="ridge", **settings)
+    assert list(table.solver) == ([solvers[0]] * 2 + ["OSQP (full)"] * 2) * 2
+    assert list(table.tol) == [1e-2, 1e-7] * 4 and list(table.gallery_size) == [30] * 4 + [60] * 4
+    assert (table.gap <= table.tol).all() and table.objective[0] > table.objective[4]
+    assert table.setup_seconds[0] + 6 * table.seconds_per_query[0] < 1  # its first call sleeps 1 s
+
+
+@pytest.mark.skipif("ECOS" not in installed(), reason="ECOS is an extra on this platform")
+def test_the_time_limit_stops_ecos():
+    solvers = {"ECOS": sf.solvers.Cvxpy("ECOS", reduce=False)}
+    table = sf.compare_solvers(solvers, n_queries=900, time_limit=0.5)
+    assert list(table.status) == ["time limit"]
+
+
+def test_the_order_of_solvers_does_not_choose_the_reference():
+    def outcomes():
+        solved = np.ones(2, dtype=bool)
+        return [
+            (
+                name,
+                Outcome("optimal", "", 1e-6, "", {"gap": gap}, np.ones(2), solved, solved, labels),
+            )
+            for name, gap, labels in [
+                ("b", 1e-9, np.array([0, 0])),
+                ("a", 1e-9, np.array([0, 1])),
+                ("c", 1e-7, np.array([1, 0])),
+            ]
+        ]
+
+    for given in (outcomes(), outcomes()[::-1]):
+        agreement = {row["solver"]: row["label_agreement"] for row in ranked(given)}
+        assert agreement == {"a": 1, "b": 0.5, "c": 0}
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"solvers": "OSPQ"}, "no solver"),
+        ({"solvers": f"{MINE}:neighbor"}, "must be an sf.Solver"),
+        ({"model": f"{MINE}:neighbor"}, "one model of sparsefr"),
+        ({"time_limit": 0}, "time limit"),
+        ({"n_queries": 0}, "queries"),
+        ({"tol": 2}, "tol"),
+        ({"gallery_size": 5000}, "gallery size"),
+    ],
+)
+def test_mistakes_are_named(settings, message):
+    with pytest.raises(sf.SparseFRError, match=message):
+        sf.compare_solvers(**settings)
