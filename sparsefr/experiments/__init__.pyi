@@ -1,6 +1,6 @@
-from ..plots.charts import plot_gap as plot_gap
-from ..plots.charts import plot_scaling as plot_scaling
-from ..plots.charts import plot_sweep as plot_sweep
+from .charts import plot_gap as plot_gap
+from .charts import plot_scaling as plot_scaling
+from .charts import plot_sweep as plot_sweep
 from .comparison import compare_solvers as compare_solvers
 from .evaluation import evaluate as evaluate
 from .evaluation import summarize as summarize

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...solvers.pivoting import cholesky
 from ..compiled import inner_kernel, kernel
 from ..products import length
+from . import cholesky
 from .simd import WIDE, load_wide, store
 from .state import (
     IMPRECISE,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...solvers.pivoting import cholesky
 from ..compiled import inner_kernel, kernel
 from ..products import length
+from . import cholesky
 from .driver import Batch, make_slots, state_of
 from .state import (
     LIMIT,

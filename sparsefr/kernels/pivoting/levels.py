@@ -6,9 +6,9 @@ e = G⁻¹(l1 ∘ sign), p = De, and r₀ ⊥ p. So the level at which ‖r‖ =
 
 import numpy as np
 
-from ...solvers.pivoting import cholesky
 from ..compiled import inner_kernel
 from ..products import length
+from . import cholesky
 from .state import INFEASIBLE, SOLVED, Problem, State, add_rows, dot
 
 FALL = 3.0  # the most that a level falls at once, as longer jumps take more pivots

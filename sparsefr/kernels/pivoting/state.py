@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...solvers.pivoting import cholesky
 from ..compiled import inner_kernel
 from ..products import length
+from . import cholesky
 
 RUNNING, SOLVED, INFEASIBLE, LIMIT, IMPRECISE = range(5)
 ROUNDING = 2e-15  # of a correlation, relative to ‖r‖
