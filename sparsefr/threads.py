@@ -1,4 +1,4 @@
-"""Running work side by side, with no oversubscription of BLAS."""
+"""Parallel work that does not oversubscribe BLAS."""
 
 import contextlib
 import functools
@@ -12,41 +12,72 @@ import joblib
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
 from threadpoolctl import ThreadpoolController
 
-_lock = threading.Lock()
-_limits: list[Any] = []  # one for each caller at work; the first knows the original limits
-
 
 def map_in_parallel(function: Callable[[Any], Any], items: list[Any], n_workers: int) -> list[Any]:
     """The results in order: from threads, unless joblib is configured with another back end."""
-    with one_blas_thread(), _keeping_ctrl_c():
+    # Some libraries have one limit for the process and others one for each thread, so set both.
+    call = functools.partial(_call_with_one_blas_thread, function)
+    with one_blas_thread(), _preserving_sigint_handler():
         backend, _ = joblib.parallel.get_active_backend(prefer="threads")
         if not isinstance(backend, joblib.parallel.ThreadingBackend):
-            return joblib.Parallel(n_workers)(map(joblib.delayed(function), items))
-        with ThreadPool(n_workers) as pool:  # joblib would look for results only every 10 ms
-            return list(pool.imap(function, items))
+            return joblib_parallel(n_workers)(map(joblib.delayed(call), items))
+        with ThreadPool(n_workers) as pool:  # joblib would poll for results only every 10 ms
+            return list(pool.imap(call, items))
 
 
-@functools.cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def joblib_parallel(n_workers: int, **options: Any) -> joblib.Parallel:
+    """`joblib.Parallel` on the configured back end, but with loky in place of multiprocessing.
+
+    Both run local processes. Only loky can send lambdas, and yield results as they finish.
+    """
+    backend, _ = joblib.parallel.get_active_backend()
+    if isinstance(backend, joblib.parallel.MultiprocessingBackend):
+        options["backend"] = "loky"
+    return joblib.Parallel(n_workers, **options)
 
 
 @contextlib.contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """BLAS's limit is the whole process's, so only the last caller to finish restores it."""
-    with _lock:
-        _limits.append(None if _limits else _blas().limit(limits=1))
-    try:
+    """Limit BLAS to one thread. Any number of threads may do so at once.
+
+    A caller restores only the limits that it lowered itself. That is right both where a limit
+    belongs to the process (OpenBLAS) and where it belongs to a thread (MKL, OpenMP).
+    """
+    libraries, no_libraries = _blas()
+    threaded = [(library, count) for library in libraries if (count := library.num_threads) != 1]
+    if not threaded:
         yield
-    finally:
-        with _lock:
-            if limit := _limits.pop():
-                limit.restore_original_limits()
+        return
+    # threadpoolctl 3.8 lets one thread control OpenBLAS and ignores the others, until that thread
+    # leaves a `with limit()` block. This block changes no limit, and serves to give up control.
+    with no_libraries.limit():
+        lowered = []
+        try:
+            for library, count in threaded:
+                library.set_num_threads(1)
+                if library.num_threads == 1:
+                    lowered.append((library, count))
+            yield
+        finally:
+            for library, count in lowered:
+                library.set_num_threads(count)
+
+
+@functools.cache
+def _blas() -> tuple[list[Any], ThreadpoolController]:
+    """The loaded BLAS libraries, and a controller of none."""
+    controller = ThreadpoolController()
+    return controller.select(user_api="blas").lib_controllers, controller.select(user_api=[])
+
+
+def _call_with_one_blas_thread(function: Callable[[Any], Any], item: Any) -> Any:
+    with one_blas_thread():
+        return function(item)
 
 
 @contextlib.contextmanager
-def _keeping_ctrl_c() -> Iterator[None]:
-    """OSQP and ECOS borrow the handler, and from several threads they give back the wrong one."""
+def _preserving_sigint_handler() -> Iterator[None]:
+    """OSQP and ECOS swap the handler, and from several threads they restore the wrong one."""
     handler = signal.getsignal(signal.SIGINT)
     try:
         yield

@@ -9,38 +9,38 @@ from typing import Any
 import distributed
 
 
-class _Holder(distributed.WorkerPlugin):
+class _StoragePlugin(distributed.WorkerPlugin):
     def __init__(self, contents: Any) -> None:
         self.contents = contents
 
 
 @dataclass
-class _OnWorker:
+class _ClusterHandle:
     name: str
-    at_home: Any = None  # joblib works in the caller if the cluster has shrunk to one thread
+    local_copy: Any = None  # joblib runs in the caller if the cluster has shrunk to one thread
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _OnWorker, (self.name,)
+        return _ClusterHandle, (self.name,)
 
     @property
     def contents(self) -> Any:
-        if self.at_home is not None:
-            return self.at_home
-        holder: Any = distributed.get_worker().plugins[self.name]
-        return holder.contents
+        if self.local_copy is not None:
+            return self.local_copy
+        plugin: Any = distributed.get_worker().plugins[self.name]
+        return plugin.contents
 
 
 @contextlib.contextmanager
-def delivered(client: Any, contents: Any) -> Iterator[_OnWorker]:
+def broadcast(client: Any, contents: Any) -> Iterator[_ClusterHandle]:
     """A small handle, whose `contents` any worker can read.
 
     Scattered data would not do: Dask drops its spare copies, and loses the last one with its
     worker. The scheduler keeps a plugin, and gives it to workers that join later too.
     """
     name = f"sparsefr-{uuid.uuid4().hex}"
-    client.register_plugin(_Holder(contents), name=name)
+    client.register_plugin(_StoragePlugin(contents), name=name)
     try:
-        yield _OnWorker(name, contents)
+        yield _ClusterHandle(name, contents)
     finally:
-        with contextlib.suppress(OSError):  # a worker that has just gone holds nothing
+        with contextlib.suppress(OSError):  # a worker may just have exited
             client.unregister_worker_plugin(name)

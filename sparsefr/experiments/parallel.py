@@ -11,7 +11,7 @@ from typing import Any
 import joblib
 
 from ..errors import InputError
-from ..threads import one_blas_thread
+from ..threads import joblib_parallel, one_blas_thread
 from .progress import announcing_compilation
 from .tasks import Experiment, Task
 
@@ -35,10 +35,10 @@ def run_tasks(
         for task in tasks:
             yield task, experiment.run(task, advance)
         return
-    with _delivered(experiment) as parcel:
+    with _share_with_workers(experiment) as handle:
         caller = os.getpid()
-        calls = (joblib.delayed(_work)(parcel, task, caller, announce) for task in tasks)
-        parallel = joblib.Parallel(n_workers, batch_size=1, return_as="generator_unordered")
+        calls = (joblib.delayed(_run_task)(handle, task, caller, announce) for task in tasks)
+        parallel = joblib_parallel(n_workers, batch_size=1, return_as="generator_unordered")
         for task, counts, messages in parallel(calls):
             for message in messages:
                 warnings.warn(message, stacklevel=2)
@@ -47,23 +47,23 @@ def run_tasks(
 
 
 @dataclass
-class _InHand:
-    """joblib maps the large arrays in it into each local worker's memory, from one copy."""
+class _LocalHandle:
+    """joblib memory-maps the large arrays in it, so that local workers share one copy."""
 
     contents: Any
 
 
-def _delivered(experiment: Experiment) -> contextlib.AbstractContextManager:
+def _share_with_workers(experiment: Experiment) -> contextlib.AbstractContextManager:
     client = getattr(joblib.parallel.get_active_backend()[0], "client", None)
     if client is None:
-        return contextlib.nullcontext(_InHand(experiment))
-    from .cluster import delivered  # Dask is an extra
+        return contextlib.nullcontext(_LocalHandle(experiment))
+    from .cluster import broadcast  # Dask is an extra
 
-    return delivered(client, experiment)
+    return broadcast(client, experiment)
 
 
-def _work(parcel: Any, task: Task, caller: int, announce: bool) -> tuple[Task, Any, list[str]]:
-    """Run a task on one thread. In another process, bring its warnings back to the caller."""
+def _run_task(handle: Any, task: Task, caller: int, announce: bool) -> tuple[Task, Any, list[str]]:
+    """Run a task on one thread. In another process, return its warnings to the caller."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(joblib.parallel_config(backend="sequential"))
         stack.enter_context(one_blas_thread())
@@ -71,5 +71,5 @@ def _work(parcel: Any, task: Task, caller: int, announce: bool) -> tuple[Task, A
         if os.getpid() != caller:
             caught = stack.enter_context(warnings.catch_warnings(record=True))
             stack.enter_context(announcing_compilation(announce))
-        counts = parcel.contents.run(task, lambda count: None)
+        counts = handle.contents.run(task, lambda count: None)
     return task, counts, [str(warning.message) for warning in caught]
