@@ -114,6 +114,7 @@ def test_only_json_reaches_standard_output_with_several_jobs():
     assert "declaring" in done.stderr
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_a_run_that_is_told_to_end_keeps_its_finished_splits(tmp_path):
     output = tmp_path / "out.json"
     command = ["evaluate", "--model", "ridge", "--splits", "2000", "--json", "--output", output]
@@ -174,7 +175,7 @@ def test_compare_lists_every_solver(tmp_path):
     names = {row["solver"].split()[0] for row in found}
     assert names >= {"OSQP", "ECOS", "CLARABEL", "SCS", "HIGHS", "direct", "active_set", "admm"}
     assert found[0].keys() >= {"status", "gap", "seconds_per_query", "label_agreement"}
-    assert "| OSQP (reduced) | optimal |" in (tmp_path / "a.md").read_text(encoding="utf-8")
+    assert "|OSQP(reduced)|optimal|" in (tmp_path / "a.md").read_text("utf-8").replace(" ", "")
 
 
 def test_compare_plots_a_sweep_and_says_why(tmp_path):

@@ -272,6 +272,7 @@ def ctrl_c():
     signal.signal(signal.SIGINT, before)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_still_works_after_several_jobs(ctrl_c):
     clf = sf.Classifier("lasso", "OSQP", n_jobs=2).fit(X, LABELS)
     clf.solve(np.tile(Y, (8, 1)))
@@ -280,6 +281,7 @@ def test_ctrl_c_still_works_after_several_jobs(ctrl_c):
 
 
 @pytest.mark.parametrize("solver, limit", [("OSQP", "max_iter"), ("SCS", "max_iters")])
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_stops_a_solver_that_catches_it(ctrl_c, solver, limit):
     endless = sf.solvers.Cvxpy(solver, eps_abs=1e-300, eps_rel=1e-300, **{limit: 10**6})
     clf = sf.Classifier("src", endless).fit(X, LABELS)

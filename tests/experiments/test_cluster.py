@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 from pathlib import Path
 
 import joblib
@@ -52,7 +51,7 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(client, tmp_
                 note("fit")
                 if len(events("fit")) >= 4 and not events("killed"):
                     note("killed")
-                    os.kill(os.getpid(), signal.SIGKILL)
+                    os._exit(1)
             return super().fit(X, y)
 
     data, cv = Tracked(**vars(sf.load("digits"))), sf.PerClassSplit(8, 10)
