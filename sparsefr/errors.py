@@ -1,8 +1,15 @@
-"""The errors that sparsefr raises."""
+"""The errors that sparsefr raises, and helpers for the text of messages."""
 
+from __future__ import annotations
+
+import re
+import sys
+import unicodedata
 from collections.abc import Iterable
+from typing import TYPE_CHECKING, TextIO
 
-import numpy as np
+if TYPE_CHECKING:  # the command line imports this module before it needs NumPy
+    import numpy as np
 
 
 class SparseFRError(Exception):
@@ -34,3 +41,49 @@ def abridge(items: Iterable[object], most: int = 8) -> str:
     texts = [str(item) for item in items]
     rest = f" and {len(texts) - most} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest
+
+
+def joint_name(names: Iterable[str]) -> str:
+    """Join names with " + ", listing each once. They may be joint names themselves."""
+    return " + ".join(dict.fromkeys(" + ".join(names).split(" + ")))
+
+
+def escape_controls(text: object) -> str:
+    """One line, with control characters escaped so that a terminal does not obey them."""
+    controls = r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]"
+    return re.sub(controls, lambda match: ascii(match[0])[1:-1], str(text))
+
+
+_ASCII = {
+    "‖": "||", "½": "(1/2)", "·": "*", "∘": "*", "×": "x", "÷": "/", "−": "-", "±": "+/-",
+    "≤": "<=", "≥": ">=", "≠": "!=", "≈": "~", "←": "<-", "→": "->", "↦": "->", "…": "...",
+    "⟨": "<", "⟩": ">", "√": "sqrt", "∞": "inf", "∈": "in", "∇": "grad", "Σ": "sum", "λ": "lambda",
+}  # fmt: skip
+_SYMBOL = re.compile(
+    "(?P<sub>[₀-₎ₐ-ₜᵢⱼ]+)|(?P<super>[⁰¹²³⁴-ⁿᵀ]+)"
+    "|(?<![Ά-ώ])[Α-Ωα-ω](?![Ά-ώ])"  # a Greek letter that is not part of a Greek word
+    "|[" + "".join(symbol for symbol in _ASCII if not symbol.isalpha()) + "]"
+)
+
+
+def printable(text: str, stream: TextIO | None = None) -> str:
+    """The text as the stream, by default standard output, can encode it.
+
+    If it cannot, formulas are spelled in ASCII, so that ‖r‖₂² becomes ||r||_2^2. Letters that
+    have no such spelling, as in a name in another script, are escaped.
+    """
+    encoding = getattr(stream or sys.stdout, "encoding", None) or "utf-8"
+    if text.encode(encoding, "ignore").decode(encoding) != text:
+        text = _SYMBOL.sub(_spell, text)
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def _spell(match: re.Match[str]) -> str:
+    if match.lastgroup:
+        mark = "_" if match.lastgroup == "sub" else "^"
+        spelled = mark + unicodedata.normalize("NFKC", match[0]).replace("−", "-")
+    else:
+        spelled = _ASCII.get(match[0]) or unicodedata.name(match[0], "?").split()[-1].lower()
+    joint = spelled[-1] + match.string[match.end() : match.end() + 1]
+    needs_space = len(spelled) > 1 and re.fullmatch("[A-Za-z0-9]{2}", joint)  # Σv is "sum v"
+    return spelled + " " if needs_space else spelled

@@ -1,13 +1,12 @@
 """Solution: the one result type."""
 
 import html
-from collections.abc import Iterable
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 
-from ..errors import SolverError, abridge
+from ..errors import SolverError, abridge, joint_name
 from ..modeling.bound import Codes
 
 _ADVICE = {
@@ -147,11 +146,6 @@ def _take(value: Any, rows: np.ndarray) -> Any:
     if isinstance(value, list):
         return [value[row] for row in rows]
     return None if value is None else value[rows]
-
-
-def joint_name(solvers: Iterable[str]) -> str:
-    """Each solver in these names, once."""
-    return " + ".join(dict.fromkeys(" + ".join(solvers).split(" + ")))
 
 
 def insist(predictions: np.ndarray, status: np.ndarray, gap: np.ndarray) -> None:

@@ -78,6 +78,7 @@ def evaluate(
 ) -> None:
     """Measure the accuracy of models, all on the same splits."""
     with working():
+        from ..data.results import save_or_warn
         from ..experiments.protocols import random_splits
         from . import inputs
 
@@ -94,7 +95,7 @@ def evaluate(
 
         def save(so_far: Any) -> None:
             if output is not None:
-                sf.experiments.save_table(sf.experiments.summarize(so_far), output)
+                save_or_warn(sf.experiments.summarize(so_far), output)
 
         with inputs.cluster(scheduler):
             table = sf.evaluate(
@@ -109,7 +110,8 @@ def evaluate(
                 on_split=save,
                 progress=True,
             )
-        save(table)
+        if output is not None:
+            sf.experiments.save_table(sf.experiments.summarize(table), output)
         if plot is not None:
             sf.experiments.plot_sweep(table, plot)
         if table["failed"].any():

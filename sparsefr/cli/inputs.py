@@ -10,8 +10,8 @@ import joblib
 
 from ..data.dataset import Dataset
 from ..data.loading import load
+from ..data.results import require_table_path, require_writable
 from ..errors import InputError
-from ..experiments.tables import require_table_path, require_writable
 
 
 def read(

@@ -18,13 +18,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ..errors import SparseFRError, escape_controls, printable
+
 INTERRUPTED, MISTAKE = 130, 2
 
 
 def one_line(text: str) -> str:
-    from ..experiments.tables import printable
-
-    return printable(re.sub(r"\s*\n\s*", " ", text.strip()))
+    return escape_controls(re.sub(r"\s*\n\s*", " ", text.strip()))
 
 
 def as_options(text: str) -> str:
@@ -38,23 +38,23 @@ def as_options(text: str) -> str:
 
 
 def note(text: str) -> None:
-    print(one_line(text), file=sys.stderr, flush=True)
+    print(printable(one_line(text), sys.stderr), file=sys.stderr, flush=True)
 
 
 @contextlib.contextmanager
 def working() -> Iterator[None]:
     """Keeps standard output clean, gives each warning one line, and turns errors into messages."""
-    said: set[str] = set()
+    seen: set[str] = set()
 
     def show_warning(message: Any, *_: Any, **__: Any) -> None:
-        if str(message) not in said:
-            said.add(str(message))
+        if str(message) not in seen:
+            seen.add(str(message))
             note(f"Warning: {as_options(str(message))}")
 
-    # A job that is told to end keeps its results, as one that gets Ctrl-C does.
+    # Treat SIGTERM as Ctrl-C, so that a terminated job keeps its results.
     handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with warnings.catch_warnings(), _output_to_errors():
+        with warnings.catch_warnings(), _stdout_to_stderr():
             warnings.showwarning = show_warning
             warnings.filterwarnings("ignore", ".*adjusting the input task")  # joblib's, at Ctrl-C
             yield
@@ -62,29 +62,27 @@ def working() -> Iterator[None]:
         note("Interrupted.")
         raise typer.Exit(INTERRUPTED) from None
     except Exception as error:  # users' own code runs in here, and fails in any way
-        note(f"Error: {_described(error)}")
+        note(f"Error: {_describe_error(error)}")
         raise typer.Exit(MISTAKE) from None
     finally:
         signal.signal(signal.SIGTERM, handler)
 
 
 @contextlib.contextmanager
-def _output_to_errors() -> Iterator[None]:
-    """Divert what users' code, solvers in C and worker processes print."""
-    kept = os.dup(1)
+def _stdout_to_stderr() -> Iterator[None]:
+    """Redirect the file descriptor too, which solvers in C and worker processes write to."""
+    stdout = os.dup(1)
     os.dup2(2, 1)
     try:
         with contextlib.redirect_stdout(sys.stderr):
             yield
     finally:
-        os.dup2(kept, 1)
-        os.close(kept)
+        os.dup2(stdout, 1)
+        os.close(stdout)
 
 
-def _described(error: Exception) -> str:
+def _describe_error(error: Exception) -> str:
     """The message, and the last line of the user's own code that led to it."""
-    from ..errors import SparseFRError
-
     own_error = isinstance(error, SparseFRError)
     text = as_options(str(error)) if own_error else f"{type(error).__name__}: {error}"
     libraries = ("<", str(Path(__file__).parents[1]), *sysconfig.get_paths().values())
@@ -95,23 +93,23 @@ def _described(error: Exception) -> str:
 
 def show(table: Any, as_json: bool, hidden: tuple[str, ...] = ()) -> None:
     """Print the table. `hidden` columns are left out unless it is printed as JSON."""
-    from ..experiments import tables
+    from ..data import results  # pandas is slow to import
 
     if as_json:
-        sys.stdout.write(tables.as_json(table))
+        sys.stdout.write(results.as_json(table))
     else:
-        _print_columns(tables.for_reading(table.drop(columns=list(hidden))))
+        _print_table(*results.for_reading(table.drop(columns=list(hidden))))
     if table.attrs.get("interrupted"):
         raise typer.Exit(INTERRUPTED)
 
 
-def _print_columns(columns: list[tuple[str, bool, list[str]]]) -> None:
+def _print_table(cells: Any, alignments: list[Any]) -> None:
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for heading, numeric, _ in columns:
+    for heading, alignment in zip(cells.columns, alignments, strict=True):
         words = heading.replace("_per_", " per_").replace("_", " ").split(" ", 1)
-        grid.add_column(Text("\n".join(words)), justify="right" if numeric else "left")
-    for row in zip(*(cells for _, _, cells in columns), strict=True):
-        grid.add_row(*map(Text, row))  # as Text, [red] is no markup
+        grid.add_column(Text("\n".join(words)), justify=alignment)
+    for row in cells.map(printable).itertuples(index=False):
+        grid.add_row(*map(Text, row))  # Text keeps [red] from being read as markup
     # At its natural width: squeezed into a narrow terminal, numbers would be cut short.
     console = Console(width=100_000)
     with console.capture() as captured:
@@ -120,6 +118,4 @@ def _print_columns(columns: list[tuple[str, bool, list[str]]]) -> None:
 
 
 def write(text: str) -> None:
-    """Print text, spelling out the characters that the terminal's encoding lacks."""
-    encoding = sys.stdout.encoding or "utf-8"
-    sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    sys.stdout.write(printable(text))

@@ -1,5 +1,28 @@
 """Experiments that give pandas tables, and the files and plots of those tables."""
 
-import lazy_loader
+import importlib
+from typing import Any
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+# Imported on first use, as matplotlib is slow to load. lazy_loader cannot reach other packages.
+_MODULES = {
+    "compare_solvers": ".comparison",
+    "evaluate": ".evaluation",
+    "identify": ".identification",
+    "plot_gap": "..plots.charts",
+    "plot_scaling": "..plots.charts",
+    "plot_sweep": "..plots.charts",
+    "reproduce": ".reproduction",
+    "save_table": "..data.results",
+    "summarize": "..data.results",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_MODULES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

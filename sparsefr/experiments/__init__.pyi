@@ -1,9 +1,9 @@
-from .charts import plot_gap as plot_gap
-from .charts import plot_scaling as plot_scaling
-from .charts import plot_sweep as plot_sweep
+from ..data.results import save_table as save_table
+from ..data.results import summarize as summarize
+from ..plots.charts import plot_gap as plot_gap
+from ..plots.charts import plot_scaling as plot_scaling
+from ..plots.charts import plot_sweep as plot_sweep
 from .comparison import compare_solvers as compare_solvers
 from .evaluation import evaluate as evaluate
-from .evaluation import summarize as summarize
 from .identification import identify as identify
 from .reproduction import reproduce as reproduce
-from .tables import save_table as save_table

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.pixels import is_count
+from ..data.results import recorded
 from ..errors import InputError, ModelError
 from ..estimator.classifier import Classifier
 from ..solvers.auto import NATIVE
@@ -21,7 +22,6 @@ from .measuring import Bench, Outcome, measure, ranked
 from .progress import progress_bar
 from .projection import Projection
 from .protocols import as_dataset, balanced_order, splits_of
-from .tables import recorded
 from .watchdog import Watchdog
 
 CVXPY_SOLVERS = ("OSQP", "ECOS", "CLARABEL", "SCS", "HIGHS")

@@ -9,17 +9,14 @@ from typing import Any
 
 import pandas as pd
 
-from ..certificate.solution import joint_name
 from ..data.corruption import parse_corruption
-from ..errors import InputError
+from ..data.results import recorded, require_table_path, save_or_warn
+from ..errors import InputError, joint_name
 from .contenders import contenders
 from .parallel import count_workers, run_tasks
 from .progress import progress_bar
 from .protocols import PROTOCOL_PIXELS, as_dataset, shrunk, splits_of
-from .tables import recorded, require_table_path, save_table
 from .tasks import Experiment
-
-_SETTING = ["model", "features", "corrupt"]
 
 
 def evaluate(
@@ -91,7 +88,7 @@ def evaluate(
                 if not waiting[task.split]:
                     finished[task.split] = _rows(experiment, task.split, counts.pop(task.split))
                     if output is not None:
-                        save_table(table(), output)
+                        save_or_warn(table(), output)
                     if on_split is not None:
                         on_split(table())
     except KeyboardInterrupt:
@@ -142,23 +139,3 @@ def _rows(experiment: Experiment, split: int, counts: list[dict[str, Any]]) -> l
             }
         )
     return rows
-
-
-def summarize(table: pd.DataFrame) -> pd.DataFrame:
-    """A row for each model, features and corruption of `evaluate`'s table, over all its splits.
-
-    `std` is the sample standard deviation of the accuracy, and 0 for one split.
-    """
-    summary = table.groupby(_SETTING, sort=False, as_index=False).agg(
-        dimension=("dimension", "max"),
-        accuracy=("accuracy", "mean"),
-        std=("accuracy", "std"),
-        failed=("failed", "sum"),
-        splits=("split", "count"),
-        seconds_per_query=("seconds_per_query", "mean"),
-        solver=("solver", joint_name),
-        n_train=("n_train", "max"),
-        n_test=("n_test", "max"),
-        accuracies=("accuracy", list),
-    )
-    return recorded(summary.fillna({"std": 0.0}), **table.attrs)

@@ -12,12 +12,12 @@ from sklearn.base import clone
 
 from ..data.dataset import Dataset
 from ..data.queries import read_queries
+from ..data.results import recorded, replacing
 from ..errors import InputError, ModelError, SparseFRError
 from ..estimator.classifier import Classifier
 from ..estimator.rejection import require_rate
 from .contenders import contenders
 from .protocols import as_dataset
-from .tables import recorded, replacing
 
 _BATCH = 256
 

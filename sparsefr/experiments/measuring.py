@@ -12,9 +12,9 @@ from ..certificate.solution import Solution
 from ..errors import SolverError
 from ..estimator.batches import whole
 from ..estimator.classifier import Classifier
+from ..kernels.events import timed
 from ..solvers.base import Solver
 from .projection import Projection
-from .timing import timed
 from .watchdog import Crash, Watchdog
 
 _REPEAT_WITHIN = 0.1  # seconds: quicker runs are repeated, and the fastest counts

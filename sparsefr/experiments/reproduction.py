@@ -12,14 +12,14 @@ import pandas as pd
 from scipy.linalg.lapack import dpstrf
 
 from ..data.dataset import Dataset
+from ..data.results import recorded, require_table_path, save_or_warn, summarize
 from ..data.splits import PerClassSplit
 from ..errors import InputError
-from .evaluation import evaluate, summarize
+from .evaluation import evaluate
 from .protocols import as_dataset, splits_of
-from .tables import recorded, require_table_path, save_table
 
 MODELS = ("lasso", "esrc", "ridge", "sr_rls")  # the paper's SRC, ESRC, CR-RLS and SR+RLS
-# Each setting's data, and its training pictures a person if not half.
+# Each setting's data set, and its training pictures per person. None means half of them.
 SETTINGS = {
     "AR": ("ar", None),
     "YaleB": ("yaleb", None),
@@ -28,8 +28,8 @@ SETTINGS = {
     "AR_4": ("ar", 4),
 }
 _SIZES = {"ar": ("AR", 2600, 100), "yaleb": ("Extended Yale B", 2414, 38)}
-# As printed: the mean and deviation in percent, and seconds a query in MATLAB on a 3 GHz PC.
-_PRINTED: dict[str, list[tuple[float, ...]]] = {
+# The paper's mean and deviation in percent, and its seconds per query in MATLAB on a 3 GHz PC.
+_PUBLISHED: dict[str, list[tuple[float, ...]]] = {
     "AR": [(92.49, 0.82, 0.0266), (96.98, 0.46, 0.0982), (96.80, 0.54, 2e-4), (98.07, 0.38, 0.104)],
     "YaleB": [(97.17, 0.62, 0.0339), (96.65, 0.76, 0.063), (97.78, 0.49, 2e-4),
               (98.11, 0.23, 0.0747)],
@@ -64,7 +64,7 @@ def reproduce(
     if output is not None:
         require_table_path(output, *(getattr(data, "source", data) for data in given.values()))
     protocol = repr(PerClassSplit(n_splits, random_state=seed))
-    sets = {name: _rotated(_checked(as_dataset(data), name)) for name, data in given.items()}
+    sets = {name: _rotated(_check_size(as_dataset(data), name)) for name, data in given.items()}
     splits = {
         setting: splits_of(sets[name], PerClassSplit(n_splits, count, seed), seed)[0]
         for setting, (name, count) in SETTINGS.items()
@@ -77,10 +77,10 @@ def reproduce(
         joined = pd.concat(done.values(), ignore_index=True)
         return recorded(joined, data=sources, protocol=protocol, seed=seed)
 
-    def keep(setting: str, so_far: pd.DataFrame) -> None:
-        done[setting] = _beside_paper(setting, summarize(so_far))
+    def record_split(setting: str, so_far: pd.DataFrame) -> None:
+        done[setting] = _with_published(setting, summarize(so_far))
         if output is not None:
-            save_table(table(), output)
+            save_or_warn(table(), output)
         if on_split is not None:
             on_split(table())
 
@@ -93,7 +93,7 @@ def reproduce(
                 features="eigenfaces:300",
                 seed=seed,
                 n_jobs=n_jobs,
-                on_split=partial(keep, setting),
+                on_split=partial(record_split, setting),
                 progress=progress and setting,
             )
             if result.attrs.get("interrupted"):
@@ -106,7 +106,7 @@ def reproduce(
     return table()
 
 
-def _checked(data: Dataset, name: str) -> Dataset:
+def _check_size(data: Dataset, name: str) -> Dataset:
     title, *expected = _SIZES[name]
     found = [len(data.data), len(np.unique(data.target))]
     if found != expected:
@@ -131,15 +131,15 @@ def _rotated(data: Dataset) -> Dataset:
     for start in range(0, width, 4096):
         block = data.data[:, start : start + 4096].astype(np.float64)
         gram += block @ block.T
-    factor, pivots, rank, _ = dpstrf(gram, lower=True)  # Cholesky's, but duplicates do no harm
+    factor, pivots, rank, _ = dpstrf(gram, lower=True)  # pivoted Cholesky, which allows duplicates
     rows = np.tril(factor)[np.argsort(pivots), : max(rank, 1)]
     return replace(data, data=rows, image_shape=None)
 
 
-def _beside_paper(setting: str, summary: pd.DataFrame) -> pd.DataFrame:
-    printed = pd.DataFrame(_PRINTED[setting]).reindex(columns=range(3))
+def _with_published(setting: str, summary: pd.DataFrame) -> pd.DataFrame:
+    published = pd.DataFrame(_PUBLISHED[setting]).reindex(columns=range(3))
     table = summary.assign(
-        setting=setting, paper=printed[0], paper_std=printed[1], paper_seconds=printed[2]
+        setting=setting, paper=published[0], paper_std=published[1], paper_seconds=published[2]
     )
     columns = "setting model accuracy std paper paper_std seconds_per_query paper_seconds"
     return table[[*columns.split(), "failed", "splits", "accuracies"]]

@@ -11,9 +11,9 @@ import numpy as np
 from ..data.corruption import corrupt
 from ..data.dataset import Dataset
 from ..data.splits import Split
+from ..kernels.events import timed
 from .contenders import Contender
 from .projection import Projection, label_queries
-from .timing import timed
 
 CHUNK = 128  # fixed, so that no answer depends on the number of workers
 

@@ -1,5 +1,6 @@
 """Calls in a process of their own, which a time limit can stop even inside a solver's C code."""
 
+import contextlib
 import os
 import pickle
 import signal
@@ -10,8 +11,8 @@ from typing import Any, Self
 
 import cloudpickle
 from joblib.externals.loky.backend import get_context
-from numba.core import event
 
+from ..kernels.events import on_compile, on_compile_or_load
 from .progress import announce_compilation
 
 _ONE_THREAD = {
@@ -48,11 +49,11 @@ class Watchdog:
 
     def _start(self) -> None:
         context = get_context("loky")  # unlike "spawn", it does not run the user's script again
-        self.pipe, theirs = context.Pipe()
-        process = context.Process(target=_serve, args=(theirs,), env=_ONE_THREAD)
+        self.pipe, child_end = context.Pipe()
+        process = context.Process(target=_serve, args=(child_end,), env=_ONE_THREAD)
         process.start()
         self.process = process
-        theirs.close()
+        child_end.close()
         self.pipe.send_bytes(cloudpickle.dumps(self.shared))
 
     def call(self, seconds: float, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -62,7 +63,7 @@ class Watchdog:
             if self.process is None:
                 self._start()
             self.pipe.send_bytes(request)
-            kind, value = self._outcome(seconds)
+            kind, value = self._await_result(seconds)
         except (EOFError, ConnectionError) as error:
             self.stop()
             raise Crash("its process died") from error
@@ -70,7 +71,7 @@ class Watchdog:
             raise value
         return value
 
-    def _outcome(self, seconds: float) -> tuple[str, Any]:
+    def _await_result(self, seconds: float) -> tuple[str, Any]:
         running = False
         while True:
             started = monotonic()
@@ -89,32 +90,17 @@ class Watchdog:
                 announce_compilation()
 
 
-class _Outermost(event.Listener):
-    """Reports the start and the end of events that nest."""
-
-    def __init__(self, report: Callable[[bool], None]) -> None:
-        self.report, self.depth = report, 0
-
-    def on_start(self, _: Any) -> None:
-        self.depth += 1
-        if self.depth == 1:
-            self.report(True)
-
-    def on_end(self, _: Any) -> None:
-        self.depth -= 1
-        if self.depth == 0:
-            self.report(False)
-
-
 def _serve(pipe: Any) -> None:
     def send(kind: str, value: Any) -> None:
         pipe.send_bytes(cloudpickle.dumps((kind, value)))
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller gets Ctrl-C too, and stops this one
     warnings.showwarning = lambda message, *_, **__: send("warning", str(message))
-    event.register("numba:compiler_lock", _Outermost(lambda held: send("clock", not held)))
-    event.register("numba:compile", _Outermost(lambda busy: send("compiling", busy)))
-    try:
+    with (
+        contextlib.suppress(EOFError, ConnectionError),  # the caller has exited
+        on_compile_or_load(lambda busy: send("clock", not busy)),
+        on_compile(lambda busy: send("compiling", busy)),
+    ):
         shared = pickle.loads(pipe.recv_bytes())
         while True:
             request = pipe.recv_bytes()
@@ -123,7 +109,6 @@ def _serve(pipe: Any) -> None:
                 send("clock", True)
                 send("result", function(shared, *arguments))
             except Exception as error:
-                plain = type(error).__module__ in ("builtins", "sparsefr.errors")
-                send("error", error if plain else RuntimeError(f"{type(error).__name__}: {error}"))
-    except (EOFError, ConnectionError):  # the caller is gone
-        pass
+                if type(error).__module__ not in ("builtins", "sparsefr.errors"):
+                    error = RuntimeError(f"{type(error).__name__}: {error}")  # it may not unpickle
+                send("error", error)

@@ -29,6 +29,11 @@ def kernel(function: Callable[..., Any]) -> Any:
         return numba.njit(**_OPTIONS)(function)
 
 
+def can_cache() -> bool:
+    """Whether compiled kernels are kept for later runs."""
+    return kernel(lambda: None).stats.cache_path is not None
+
+
 def inner_kernel(function: Callable[..., Any]) -> Any:
     """A kernel that only kernels call, and that allocates nothing, so it counts no references."""
     return numba.njit(no_cpython_wrapper=True, _nrt=False, forceinline=True, **_OPTIONS)(function)

@@ -17,10 +17,10 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_info
 
 import sparsefr as sf
-from sparsefr.experiments import timing
 from sparsefr.experiments.feature_choice import needs_pixels
 from sparsefr.experiments.protocols import random_splits
 from sparsefr.experiments.reproduction import _rotated
+from sparsefr.kernels import events
 from sparsefr.stages.registry import declare
 
 MINE = Path(__file__).parents[1] / "users_file.py"
@@ -179,7 +179,7 @@ def test_a_sweep_has_a_row_for_each_kind_of_features(faces):
 
 def test_compiling_is_left_out_of_times(monkeypatch):
     now = [0.0]
-    monkeypatch.setattr(timing, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(events, "perf_counter", lambda: now[0])
     monkeypatch.setattr(event, "timer", lambda: now[0])
 
     def work():
@@ -187,7 +187,7 @@ def test_compiling_is_left_out_of_times(monkeypatch):
         with event.trigger_event("numba:compiler_lock"):
             now[0] += 20
 
-    assert timing.timed(work) == (None, 1)
+    assert events.timed(work) == (None, 1)
 
 
 def failing_at(split, error):
@@ -219,7 +219,7 @@ def test_a_run_that_fails_leaves_its_finished_splits_in_the_file(digits, tmp_pat
     assert [row["split"] for row in json.loads((tmp_path / "out.json").read_text())] == [0, 1]
 
 
-@pytest.mark.parametrize("backend", ["loky", "threading"])
+@pytest.mark.parametrize("backend", ["loky", "threading", "multiprocessing"])
 @pytest.mark.parametrize("n_splits", [1, 3])
 def test_jobs_do_not_change_the_results(digits, n_splits, backend):
     models = ["sr_rls", f"{MINE}:mine", ExtraTreesClassifier(3)]
