@@ -22,6 +22,13 @@ def encoded(image=PICTURE, format="PNG", **options):
     return stream.getvalue()
 
 
+def with_palette():
+    """The picture, exactly, under a palette whose indices differ from its grays."""
+    image = Image.frombytes("P", PICTURE.size, (255 - GRAY).tobytes())
+    image.putpalette(np.repeat(np.arange(255, -1, -1), 3).tolist())
+    return image
+
+
 def turned(format):
     exif = Image.Exif()
     exif[0x0112] = 6
@@ -65,7 +72,7 @@ FORMS = {
     "a.happy": encoded(format="GIF"),
     "bare": encoded(),
     "png.jpg": encoded(),
-    "palette.png": encoded(PICTURE.convert("RGB").quantize(), transparency=b"\x80\xff"),
+    "palette.png": encoded(with_palette(), transparency=b"\x80\xff"),
     "alpha.png": encoded(PICTURE.convert("RGBA")),
     "gray-alpha.png": encoded(PICTURE.convert("LA")),
     "cmyk.tif": encoded(PICTURE.convert("CMYK"), "TIFF"),
