@@ -16,7 +16,7 @@ from ..errors import InputError, ModelError, SparseFRError
 from ..estimator.classifier import Classifier
 from ..estimator.rejection import require_rate
 from .contenders import contenders
-from .protocols import as_dataset
+from .protocols import as_dataset, training_part
 from .tables import recorded, replacing
 
 _BATCH = 256
@@ -36,7 +36,8 @@ def identify(
     """Label each query by the gallery. Gives the table, and a message for each query that failed.
 
     Args:
-        gallery, features, solver: As the data, features and solver of `evaluate`.
+        gallery, features, solver: As the data, features and solver of `evaluate`. Of a gallery
+            with its own split, only the training part is enrolled.
         queries: Paths of pictures, of folders or zips of them, or of data files.
         model: By default the face pipeline, or `sr_rls` if the samples are not pictures.
         reject: The share of strangers that may be accepted. The others are "unknown".
@@ -47,7 +48,7 @@ def identify(
     folder = None if explain is None else Path(explain).expanduser()
     if folder is not None and folder.exists() and not folder.is_dir():
         raise InputError(f"Cannot save explanations in {folder}: it is not a folder.")
-    gallery = as_dataset(gallery)
+    gallery = training_part(as_dataset(gallery))
     if model is None:
         model = "face_pipeline" if gallery.image_shape and features == "auto" else "sr_rls"
     contender = contenders(model, gallery, features, solver, seed=0)[0]

@@ -1,6 +1,7 @@
 """From what stands for data and for a protocol to a Dataset and its splits."""
 
 import os
+import warnings
 from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Integral
@@ -13,7 +14,7 @@ from ..data.dataset import Dataset, numbered
 from ..data.loading import load
 from ..data.pixels import is_count
 from ..data.splits import LightingSplit, PerClassSplit, Split
-from ..errors import InputError
+from ..errors import InputError, abridge
 from ..features.projections import Downsample
 from ..validation import as_labels, as_matrix, require_finite
 
@@ -54,7 +55,9 @@ def splits_of(data: Dataset, cv: Any, seed: int) -> tuple[list[Split], str]:
     """The row numbers (train, test) of each split, and the protocol in words."""
     require_seed(seed)
     if cv is None and data.split is not None:
-        return [_checked(data.split, len(data.data))], "the data's own split"
+        splits = [_checked(data.split, len(data.data))]
+        _report_untrained(data.target, splits, by_chance=False)
+        return splits, "the data's own split"
     if cv is None:
         cv = PerClassSplit(1, random_state=seed)
     elif isinstance(cv, str):
@@ -70,6 +73,7 @@ def splits_of(data: Dataset, cv: Any, seed: int) -> tuple[list[Split], str]:
         raise InputError(f"Cannot split the data: {error}") from error
     if not splits:
         raise InputError("cv gave no splits. If it is a generator, it may have been used up.")
+    _report_untrained(data.target, splits, _is_random(splitter))
     return splits, "given splits" if isinstance(cv, Iterable) else " ".join(repr(splitter).split())
 
 
@@ -80,6 +84,36 @@ def _checked(split: Any, count: int) -> Split:
     if len(both := np.intersect1d(train, test)):
         raise InputError(f"A split both trains and tests on {len(both)} samples.")
     return train, test
+
+
+def _is_random(splitter: Any) -> bool:
+    """Whether chance decides which classes train."""
+    shuffles = hasattr(splitter, "random_state") and getattr(splitter, "shuffle", True)
+    return shuffles and not isinstance(splitter, _FewerOfOwnSplit)
+
+
+def _report_untrained(labels: np.ndarray, splits: list[Split], by_chance: bool) -> None:
+    """No model can name a class that it has not seen, so such a class only lowers the accuracy."""
+    missing = [np.setdiff1d(labels[test], labels[train]) for train, test in splits]
+    if not (count := sum(len(classes) > 0 for classes in missing)):
+        return
+    cause = f"Class {abridge(np.unique(np.concatenate(missing)))} is tested but never trained on"
+    if not by_chance:
+        raise InputError(f"{cause}. Give it training samples, or take it out of the test part.")
+    warnings.warn(
+        f"{cause} in {count} of the {len(splits)} random splits, where its samples count as wrong. "
+        "PerClassSplit trains on every class.",
+        stacklevel=4,
+    )
+
+
+def training_part(data: Dataset) -> Dataset:
+    """The samples that the data's own split trains on, or all if it has none."""
+    if data.split is None:
+        return data
+    rows = data.split[0]
+    names = np.asarray(data.names)[rows]
+    return replace(data, data=data.data[rows], target=data.target[rows], names=names, split=None)
 
 
 def balanced_order(labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
