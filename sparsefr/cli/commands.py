@@ -41,6 +41,7 @@ def _main(
 
 
 @app.command()
+@o.reads_data
 def evaluate(
     data: o.Data = "digits",
     model: Annotated[
@@ -69,26 +70,23 @@ def evaluate(
     seed: o.Seed = 0,
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
-    image_shape: o.ImageShape = None,
-    pattern: o.Pattern = None,
-    label_column: o.LabelColumn = None,
     as_json: o.Json = False,
     output: o.Output = None,
     plot: o.Plot = None,
+    **reading: Any,
 ) -> None:
     """Measure the accuracy of models, all on the same splits."""
     with working():
         from ..experiments.protocols import random_splits
         from . import inputs
 
-        inputs.require_destinations(output, plot, data)
+        inputs.require_destinations(output, plot, data, reading["test"])
         if protocol is not None and (splits > 1 or train_per_class is not None):
             raise sf.InputError("A protocol fixes the split: drop --splits and --train-per-class.")
-        dataset = inputs.read(data, image_shape, pattern, label_column)
+        dataset = inputs.read(data, reading)
         cv = protocol or random_splits(dataset, splits, train_per_class, seed)
-        if protocol == "lighting" and image_shape is not None:
+        if protocol == "lighting" and reading["image_shape"] is not None:
             cv = sf.LightingSplit(dataset.names)  # at the size that was asked for
-        note(repr(dataset).removeprefix("<Dataset ").removesuffix(">"))
         if dataset.split is not None and type(cv) is sf.PerClassSplit:
             note(f"Warning: --splits {splits} draws new splits in place of the data's own.")
 
@@ -121,6 +119,7 @@ def evaluate(
 
 
 @app.command()
+@o.reads_data
 def compare(
     data: o.Data = "digits",
     model: Annotated[str, Option(help=o.MODEL_HELP, metavar="M")] = "lasso",
@@ -142,12 +141,10 @@ def compare(
         Option(help="Train on this many samples. Repeat for a sweep.", metavar="N"),
     ] = None,
     seed: o.Seed = 0,
-    image_shape: o.ImageShape = None,
-    pattern: o.Pattern = None,
-    label_column: o.LabelColumn = None,
     as_json: o.Json = False,
     output: o.Output = None,
     plot: o.Plot = None,
+    **reading: Any,
 ) -> None:
     """Time solvers on one model, and judge their answers.
 
@@ -157,12 +154,12 @@ def compare(
     with working():
         from . import inputs
 
-        inputs.require_destinations(output, plot, data)
+        inputs.require_destinations(output, plot, data, reading["test"])
         by_size = len(gallery_size or []) > 1
         tol = tol or (PLOTTED_TOLERANCES if plot is not None and not by_size else None)
         table = sf.compare_solvers(
             solver or None,
-            inputs.read(data, image_shape, pattern, label_column),
+            inputs.read(data, reading),
             model,
             features=features or "auto",
             n_queries=queries,
@@ -211,6 +208,7 @@ def reproduce(
 
 
 @app.command()
+@o.reads_data
 def predict(
     gallery: Annotated[str, Argument(help=o.DATA_HELP, metavar="GALLERY")],
     query: Annotated[
@@ -236,21 +234,19 @@ def predict(
         Path | None, Option(help="Save a picture of each decomposition here.", metavar="DIR")
     ] = None,
     jobs: o.Jobs = None,
-    image_shape: o.ImageShape = None,
-    pattern: o.Pattern = None,
-    label_column: o.LabelColumn = None,
     as_json: o.Json = False,
     output: o.Output = None,
+    **reading: Any,
 ) -> None:
     """Say who is in each picture. Faces must be cropped and roughly aligned."""
     with working():
         from ..experiments.progress import announcing_compilation
         from . import inputs
 
-        inputs.require_destinations(output, None, gallery, *query)
+        inputs.require_destinations(output, None, gallery, *query, reading["test"])
         with announcing_compilation():
             table, problems = sf.experiments.identify(
-                inputs.read(gallery, image_shape, pattern, label_column),
+                inputs.read(gallery, reading),
                 query,
                 model,
                 features=features or "auto",
@@ -258,6 +254,7 @@ def predict(
                 reject=reject,
                 explain=explain,
                 n_jobs=jobs,
+                **{name: reading[name] for name in ("pixel_order", "encoding", "decimal")},
             )
         if output is not None and len(table):
             sf.experiments.save_table(table, output)
@@ -265,7 +262,7 @@ def predict(
         note(("Model: {model}. Features: {features}." + limit).format(**table.attrs))
     show(table, as_json, hidden=("accepted",))
     for problem in problems:
-        note(f"Error: {as_options(problem)}")
+        note(f"Error: {as_options(inputs.with_flags(problem))}")
     if problems:
         raise typer.Exit(MISTAKE)
 

@@ -12,15 +12,36 @@ from ..data.dataset import Dataset
 from ..data.loading import load
 from ..errors import InputError
 from ..experiments.tables import require_table_path, require_writable
+from .options import READING
+from .terminal import note
 
 
-def read(
-    path: str, image_shape: str | None, pattern: str | None, label_column: str | None
-) -> Dataset:
-    column: str | int | None = label_column
-    if label_column is not None and re.fullmatch(r"-?\d+", label_column):
-        column = int(label_column)
-    return load(path, image_shape=_shape(image_shape), pattern=pattern, label_column=column)
+def read(path: str, reading: dict[str, Any]) -> Dataset:
+    """Load the data with the options of `options.READING`, and say what was read."""
+    options: dict[str, Any] = reading | {
+        "image_shape": _shape(reading["image_shape"]),
+        "label_column": _column(reading["label_column"]),
+        "drop": [_column(text) for text in reading["drop"]] if reading["drop"] else None,
+    }
+    try:
+        dataset = load(path, **options)
+    except InputError as error:
+        raise InputError(with_flags(str(error))) from None
+    note(repr(dataset).removeprefix("<Dataset ").removesuffix(">"))
+    return dataset
+
+
+def with_flags(advice: str) -> str:
+    """Advice that names keywords of `load`, in the words of the command line."""
+    return re.sub(
+        rf"(?<= )({'|'.join(READING)})=(?!\()(?=(['\d])?)",
+        lambda found: f"--{found[1].replace('_', '-')}" + (" " if found[2] else ""),
+        advice,
+    )
+
+
+def _column(text: str | None) -> str | int | None:
+    return int(text) if text is not None and re.fullmatch(r"-?\d+", text) else text
 
 
 def _shape(text: str | None) -> tuple[int, int] | None:

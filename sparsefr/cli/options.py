@@ -1,5 +1,7 @@
 """The options that several commands share."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,11 +16,7 @@ FEATURE_NAMES = (
 )
 FEATURES_HELP = f"{FEATURE_NAMES} By default `eigenfaces:300`, or pixels if the model needs them."
 SOLVER_HELP = "A native solver, any that cvxpy has, or `file.py:name`."
-DATA_HELP = "A folder or zip of pictures; a .mat, .npz, .csv or .tsv file; or a built-in data set."
-
-
-def _reading(text: str, **settings: Any) -> Any:
-    return Option(help=text, rich_help_panel="Reading the data", **settings)
+DATA_HELP = "A folder or zip of pictures; a .mat, .npz, .csv or .xlsx file; or a built-in data set."
 
 
 def _writing(text: str, *names: str, **settings: Any) -> Any:
@@ -32,13 +30,41 @@ Seed = Annotated[int, Option(help="Seeds every random choice.")]
 Jobs = Annotated[int | None, Option(help="How many cores work at once; -1 for all.")]
 Scheduler = Annotated[str | None, Option(help="Run on this Dask cluster.", metavar="ADDRESS")]
 
-ImageShape = Annotated[str | None, _reading("Bring the pictures to this size.", metavar="HxW")]
-Pattern = Annotated[
-    str | None, _reading("Its first group is the person in a file's name.", metavar="REGEX")
-]
-LabelColumn = Annotated[
-    str | None, _reading("A table's column of labels: its heading, or its position from 0.")
-]
+_ONE, _SEVERAL = str | None, list[str] | None
+# The keywords of `load`, each with its type, help and placeholder.
+READING: dict[str, tuple[Any, str, str]] = {
+    "image_shape": (_ONE, "Bring the pictures to this size.", "HxW"),
+    "pattern": (_ONE, "Its first group is the person in a file's name.", "REGEX"),
+    "label_column": (_ONE, "A table's labels: the heading, or the position from 0.", "C"),
+    "data_key": (_SEVERAL, "The array or sheet of samples. A second array tests.", "NAME"),
+    "label_key": (_SEVERAL, "The array of labels. A second one is for the test part.", "NAME"),
+    "test": (_ONE, "A second file or folder, which is the test part.", "DATA"),
+    "drop": (_SEVERAL, "A column to leave out. Repeat for more; '' keeps a row counter.", "C"),
+    "pixel_order": (_ONE, "How pictures were flattened: `row` or `column`.", "ORDER"),
+    "encoding": (_ONE, "The encoding of a text file, such as `cp1251`.", "NAME"),
+    "decimal": (_ONE, "A table's decimal mark: `.` or `,`.", "MARK"),
+}
+
+
+def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of `load`, which reach it as `**reading`."""
+    *own, _ = inspect.signature(command).parameters.values()
+    for name, (kind, text, metavar) in READING.items():
+        option = Option(
+            f"--{name.replace('_', '-')}",
+            help=text,
+            metavar=metavar,
+            rich_help_panel="Reading the data",
+        )
+        annotation = Annotated[kind, option]  # type: ignore[valid-type]
+        own.append(
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+            )
+        )
+    command.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
+    return command
+
 
 Json = Annotated[bool, _writing("Print a JSON list of rows instead of a table.", "--json")]
 Output = Annotated[

@@ -1,179 +1,196 @@
-"""Finding the samples, labels and split among the arrays of a .mat or .npz file."""
+"""Loading the samples, labels and split of a .mat or .npz file."""
 
+import math
 import re
 import warnings
-from itertools import product
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from ..errors import InputError, abridge
 from ..validation import require_finite
-from .array_files import read_arrays
+from .array_files import read_arrays, require_small
+from .array_roles import Arrays, Unclear, labelled_parts, orientations, part_of
+from .checks import require_classes, row_counters
 from .dataset import LABEL_NAME, Dataset, numbered, own_split, tidy_labels
-from .pixels import Shape, as_shape, shape_of_rows
+from .options import ReadOptions
+from .pixel_order import as_pictures
+from .pixels import Shape, as_shape
 
-_ROLES = {
-    "train": re.compile(r"train|(^|_|^[xy])tr($|_)", re.IGNORECASE),
-    "validation": re.compile(
-        r"validation|(^|_|^[xy])val(id)?($|[_.]|idx|ind|data|label)|(data|labels?|idx)val$",
-        re.IGNORECASE,
-    ),
-    "test": re.compile(r"test|(^|_|^[xy])t[est]($|_)", re.IGNORECASE),
-}
+_SIDES = [
+    re.compile(rf"(.*[_.]|n|im|img|image)?({words})", re.IGNORECASE)
+    for words in ("height|h|rows?", "width|w|cols?|columns")
+]
+_SIZE = re.compile(r"(.*[_.]|im|img|image)?(size|shape|dims?)", re.IGNORECASE)
 _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
 
-Arrays = dict[str, np.ndarray]
-Split = tuple[np.ndarray, np.ndarray] | None
+
+def load_arrays(path: Path, options: ReadOptions) -> Dataset:
+    """Load labelled samples. The labels' length settles which axis counts the samples."""
+    return _labelled(read_arrays(path, options.data_key + options.label_key), path, options)
 
 
-class _Reading(NamedTuple):
-    samples: np.ndarray  # counted by the first axis
-    labels: np.ndarray
-    saved_axis: int
-
-
-class _Unclear(Exception):
-    """Why the arrays have no single reading."""
-
-
-def load_arrays(path: Path, image_shape: Shape | None, width: int | None = None) -> Dataset:
-    """Load a .mat or .npz file. The labels' length settles which axis counts the samples.
-
-    Queries may lack labels. For them the gallery's `width`, its number of features, settles it.
-    """
-    arrays = read_arrays(path)
-    stated = arrays.pop("image_shape", None)
-    listing = "; ".join(f"{name} {a.shape} {a.dtype}" for name, a in arrays.items()) or "none"
-    if width and not _readings(arrays):
-        if len(found := _of_width(arrays, width, image_shape)) != 1:
-            raise InputError(
-                f"Cannot tell the queries in {path}. Its arrays: {listing}. Save one array, with "
-                f"the gallery's {width} features for each query."
-            )
-        return _dataset(found[0], np.zeros(len(found[0])), None, image_shape, path)
+def load_query_arrays(path: Path, options: ReadOptions, gallery: Dataset) -> Dataset:
+    """Load queries. If they lack labels, the gallery's size settles which axis counts them."""
+    arrays, sizes = read_arrays(path), [gallery.data.shape[1:], gallery.image_shape]
+    if gallery.pixel_order and gallery.image_shape:  # it may have been read sideways
+        sizes.append(gallery.image_shape[::-1])
     try:
-        samples, target, split = _samples_labels_split(arrays, first_index=int(_is_matlab(path)))
-    except _Unclear as cause:
+        labelled_parts(arrays, (), (), 0)
+    except Unclear:
+        found = list(_of_size(arrays, sizes))
+    else:
+        return _labelled(arrays, path, options, as_queries=True)
+    if len(found) != 1:
         raise InputError(
-            f"Cannot tell the samples and labels in {path}: {cause}. Its arrays: {listing}. "
-            "Save one array of samples and one vector of labels (or a pair each with train and "
-            "test in their names), or build a sparsefr.Dataset from the arrays."
+            f"Cannot tell the queries in {path}. Its arrays: {_listing(arrays)}. Save one array, "
+            f"with the gallery's {gallery.data.shape[1]} features for each query."
+        )
+    return _dataset(found, np.zeros(found[0].shape[0]), arrays, path, options)
+
+
+def _of_size(arrays: Arrays, sizes: list[Any]) -> Iterator[Any]:
+    """Every way to read an array as samples of one of these sizes, or as a single one."""
+    for array in arrays.values():
+        dense = isinstance(array, np.ndarray)
+        if dense and array.dtype.kind in "biuf" and array.squeeze().shape in sizes:
+            yield array.squeeze()[None]
+        else:
+            yield from (way for way in orientations(array).values() if way.shape[1:3] in sizes)
+
+
+def _labelled(
+    arrays: Arrays, path: Path, options: ReadOptions, as_queries: bool = False
+) -> Dataset:
+    first_index = int(_is_matlab(path))
+    try:
+        parts = labelled_parts(arrays, options.data_key, options.label_key, first_index)
+        pairs = list(parts.values())
+        target = np.concatenate([pair.labels for pair in pairs])
+        used = {key for pair in pairs for key in (pair.data_key, pair.label_key)}
+        rest = {name: array for name, array in arrays.items() if name not in used}
+        split = None
+        if len(pairs) > 1:
+            split = own_split(np.repeat([*parts], [len(pair.labels) for pair in pairs]))
+        elif part_of(pairs[0].data_key) is None:
+            split = _listed_split(rest, len(target), first_index)
+    except Unclear as cause:
+        raise InputError(
+            f"Cannot tell the samples and labels in {path}: {cause}. Its arrays: "
+            f"{_listing(arrays)}. Name them with data_key= and label_key=, or build a "
+            "sparsefr.Dataset from the arrays."
         ) from None
-    if stated is not None and samples.ndim == 2:
-        image_shape = as_shape(tidy_labels(stated), f"image_shape in {path}", samples.shape[1])
-    return _dataset(samples, target, split, image_shape, path)
+    dataset = _dataset([pair.samples for pair in pairs], target, arrays, path, options)
+    if dataset.image_shape is None and not as_queries:
+        vouched = bool(options.label_key or LABEL_NAME.fullmatch(pairs[0].label_key))
+        require_classes(target, path, vouched, "Name the array of classes with label_key=.")
+    size = pairs[0].samples.shape[1:]
+    like_samples = [n for n, a in rest.items() if _has_samples(a, pairs[0].axis, size)]
+    if like_samples and not options.data_key:
+        warnings.warn(
+            f"Passed over the samples in {abridge(like_samples)} of {path}.", stacklevel=5
+        )
+    return replace(dataset, split=split).noting(
+        f"samples from {abridge(pair.data_key for pair in pairs)}",
+        f"labels from {abridge(dict.fromkeys(pair.label_key for pair in pairs))}",
+    )
+
+
+def _has_samples(array: Any, axis: int, size: tuple[int, ...]) -> bool:
+    ways = orientations(array)
+    return axis in ways and ways[axis].shape[1:] == size
 
 
 def _is_matlab(path: Path) -> bool:
     return path.suffix.lower() == ".mat"
 
 
+def _listing(arrays: Arrays) -> str:
+    return "; ".join(f"{name} {a.shape} {a.dtype}" for name, a in arrays.items()) or "none"
+
+
 def _dataset(
-    samples: np.ndarray, target: np.ndarray, split: Split, image_shape: Shape | None, path: Path
+    parts: list[Any], target: np.ndarray, arrays: Arrays, path: Path, options: ReadOptions
 ) -> Dataset:
+    dtype = np.result_type(*(part.dtype for part in parts), np.float32)
+    require_small(len(target) * math.prod(parts[0].shape[1:]) * dtype.itemsize, path)
+    dense = [part.toarray() if scipy.sparse.issparse(part) else part for part in parts]
+    samples = dense[0] if len(dense) == 1 else np.concatenate(dense)
     if samples.ndim == 4:
         samples = samples @ _LUMA
-    if samples.ndim == 3:
-        shape: Shape | None = samples.shape[1:]
-    elif (shape := shape_of_rows(samples, image_shape)) and _is_matlab(path):
-        samples = samples.reshape(-1, shape[1], shape[0]).transpose(0, 2, 1)
-    dtype = np.result_type(samples.dtype, np.float32)
     data = np.ascontiguousarray(samples, dtype=dtype).reshape(len(samples), -1)
     require_finite(data, f"the samples in {path}")
-    return Dataset(data, tidy_labels(target), shape, numbered(len(data)), split, str(path))
+    dataset = Dataset(data, target, None, numbered(len(data)), source=str(path))
+    if samples.ndim == 3:
+        if options.drop:
+            raise InputError(f"The option drop= does not apply to the stacked pictures of {path}.")
+        return replace(dataset, image_shape=samples.shape[1:])
+    flat = _without_counters(dataset, options)
+    shape = _stated_shape(arrays, flat.data.shape[1], path)
+    order = "column" if _is_matlab(path) else "row"
+    return as_pictures(replace(flat, image_shape=shape, pixel_order=order), options)
 
 
-def _of_width(arrays: Arrays, width: int, image_shape: Shape | None) -> list[np.ndarray]:
-    """Every way to read an array as samples of the gallery's size, or as a single one."""
-    found = []
-    for array in (a.squeeze() for a in arrays.values() if a.dtype.kind in "biuf"):
-        if array.shape in ((width,), image_shape):
-            found.append(array[None])
-        elif array.ndim > 1:
-            ways = _orientations(array).values()
-            found += [way for way in ways if way.shape[1:3] in ((width,), image_shape)]
-    return found
+def _without_counters(flat: Dataset, options: ReadOptions) -> Dataset:
+    """The samples without the features that are dropped, or that count the rows."""
+    data, places = flat.data, range(flat.data.shape[1])
+    try:
+        gone = {places[place] for place in options.drop or ()}  # type: ignore[index]
+    except (IndexError, TypeError):
+        raise InputError(
+            f"The features of {flat.source} have no headings: pass drop= their positions, from 0 "
+            f"to {places[-1]}."
+        ) from None
+    kept = [place for place in places if place not in gone]
+    if not options.keeps_every_feature:
+        gone |= {kept[i] for i in row_counters(data[:, kept] if gone else data, kept, flat.source)}
+    if not gone:
+        return flat
+    if len(gone) == len(places):
+        raise InputError(f"No feature of {flat.source} is left.")
+    data = np.ascontiguousarray(np.delete(data, sorted(gone), axis=1))
+    return replace(flat, data=data).noting(f"left out feature {abridge(sorted(gone))}")
 
 
-def _samples_labels_split(arrays: Arrays, first_index: int) -> tuple[np.ndarray, np.ndarray, Split]:
-    rest = dict(arrays)
-    parts = {
-        part: {name: rest.pop(name) for name in list(rest) if role.search(name)}
-        for part, role in _ROLES.items()
-    }
-    train, test = parts["train"], parts["test"] or parts["validation"]
-    sets = {part: _readings(named) for part, named in (parts | {"train": train or rest}).items()}
-    sets = {part: readings for part, readings in sets.items() if readings}
-    if "train" in sets and len(sets) > 1:
-        fitting = [
-            chosen
-            for chosen in product(*sets.values())
-            if len({(one.saved_axis, one.samples.shape[1:]) for one in chosen}) == 1
-        ]
-        if len(fitting) != 1:
-            raise _Unclear(
-                f"the {' and '.join(sets)} samples differ in size, or fit in several ways"
-            )
-        if train and _readings(rest):
-            warnings.warn(
-                f"Passed over the arrays {abridge(rest)}, of no known part.", stacklevel=5
-            )
-        [chosen] = fitting
-        samples = np.concatenate([one.samples for one in chosen])
-        target = np.concatenate([one.labels for one in chosen])
-        return samples, target, own_split(np.repeat([*sets], [len(one.labels) for one in chosen]))
-    readings = _readings(rest) or _readings(arrays)
-    if len(readings) != 1:
-        raise _Unclear("they fit in several ways" if readings else "no labels match any samples")
-    samples, target, _ = readings[0]
-    if not (train and test):
-        return samples, target, None
-    rows = [_row_numbers(part, len(target), first_index) for part in (train, test)]
+def _stated_shape(arrays: Arrays, n_features: int, path: Path) -> Shape | None:
+    """The picture's shape, if the file holds it as a pair or as a height and a width."""
+    if "image_shape" in arrays:
+        return as_shape(tidy_labels(arrays["image_shape"]), f"image_shape in {path}", n_features)
+    small = {name: tidy_labels(a) for name, a in arrays.items() if math.prod(a.shape) in (1, 2)}
+    small = {name: a.tolist() for name, a in small.items() if a.dtype.kind == "i" and a.min() > 1}
+    heights, widths = ([v for name, v in small.items() if side.fullmatch(name)] for side in _SIDES)
+    pairs = [v for name, v in small.items() if _SIZE.fullmatch(name)]
+    pairs += [height + width for height in heights for width in widths]
+    fitting = {(p[0], p[1]) for p in pairs if len(p) == 2 and math.prod(p) == n_features}
+    return fitting.pop() if len(fitting) == 1 else None
+
+
+def _listed_split(
+    arrays: Arrays, n_samples: int, first_index: int
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The split, if it is saved as masks or as row numbers."""
+    train, validation, test = (
+        {name: a for name, a in arrays.items() if part_of(name) == part and a.size > 1}
+        for part in ("train", "validation", "test")
+    )
+    if not (train and (test or validation)):
+        return None
+    rows = [_row_numbers(part, n_samples, first_index) for part in (train, test or validation)]
     if np.intersect1d(rows[0], rows[1]).size:
-        raise _Unclear("the train and test rows overlap")
-    return samples, target, (rows[0], rows[1])
+        raise Unclear("the train and test rows overlap")
+    return rows[0], rows[1]
 
 
 def _row_numbers(part: Arrays, n_samples: int, first_index: int) -> np.ndarray:
-    """Read one side of a split that is saved as a mask or as indices."""
-    values = tidy_labels(next(iter(part.values())))
-    if len(part) == 1 and values.dtype.kind == "i":
-        if len(values) == n_samples and np.isin(values, (0, 1)).all():
+    array = next(iter(part.values()))
+    if len(part) == 1 and isinstance(array, np.ndarray):
+        values = tidy_labels(array)
+        if values.dtype.kind == "i" and len(values) == n_samples and np.isin(values, (0, 1)).all():
             return np.flatnonzero(values)
-        if np.isin(values - first_index, np.arange(n_samples)).all():
+        if values.dtype.kind == "i" and np.isin(values - first_index, np.arange(n_samples)).all():
             return values - first_index
-    raise _Unclear(f"{', '.join(part)} gives neither labelled samples nor row numbers")
-
-
-def _readings(arrays: Arrays) -> list[_Reading]:
-    """Every way to pair an axis of a numeric array with a vector of labels."""
-    vectors = {name: a.ravel() for name, a in arrays.items() if _could_be_labels(a)}
-    readings = [
-        (name, _Reading(samples, labels, axis))
-        for array in arrays.values()
-        if array.dtype.kind in "biuf" and array.size and array.squeeze().ndim > 1
-        for axis, samples in _orientations(array.squeeze()).items()
-        for name, labels in vectors.items()
-        if len(labels) == len(samples)
-    ]
-    named = [reading for name, reading in readings if _names_labels(name)]
-    return named or [reading for _, reading in readings]
-
-
-def _names_labels(name: str) -> bool:
-    name = name.rsplit(".", 1)[-1]  # a struct's field
-    for role in _ROLES.values():
-        name = role.sub(lambda match: re.sub("[^xyXY]", "", match[0]), name)
-    return bool(LABEL_NAME.fullmatch(name.strip("_")))
-
-
-def _could_be_labels(array: np.ndarray) -> bool:
-    return array.squeeze().ndim == 1 and tidy_labels(array).dtype.kind in "iU"
-
-
-def _orientations(array: np.ndarray) -> dict[int, np.ndarray]:
-    """The array with its first, then its last axis counting samples, as far as each makes sense."""
-    both = {axis: np.moveaxis(array, axis, 0) for axis in (0, -1)}
-    return {axis: a for axis, a in both.items() if a.ndim < 4 or a.shape[3:] == (3,)}
+    raise Unclear(f"{', '.join(part)} gives neither labelled samples nor row numbers")

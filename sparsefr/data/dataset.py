@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,11 +13,13 @@ LABEL_NAME = re.compile(
     r"y|gnd|(label|class|target|person|subject|identity|category)([ _]?(e?s|id|name))?",
     re.IGNORECASE,
 )
-_PARTS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "validation"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
+_PART = re.compile(
+    r"(?:[a-z]+[-_ ])?"
+    r"(?:(?P<train>train(?:ing)?|gallery)|(?P<validation>val|valid|validation)"
+    r"|(?P<test>test(?:ing)?|probes?|query|queries))"
+    r"(?:[-_ ]?(?:data|dataset|set|images|imgs|faces|pictures|photos))?",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +34,9 @@ class Dataset:
         split: The row numbers (train, test) of the source's own split, if it has one.
         source: Where the samples came from, for titles and records.
         headings: The heading of each feature, if the source is a table that has them.
+        pixel_order: "row" or "column", if the source holds pictures flattened in that order.
+        label_column: The heading or position of the labels, if the source is a table.
+        notes: What was read as what, and what was left out.
     """
 
     data: np.ndarray
@@ -41,6 +46,13 @@ class Dataset:
     split: tuple[np.ndarray, np.ndarray] | None = None
     source: str = ""
     headings: tuple[str, ...] | None = None
+    pixel_order: str | None = None
+    label_column: str | int | None = None
+    notes: tuple[str, ...] = ()
+
+    def noting(self, *notes: str) -> "Dataset":
+        """A copy with those of these notes that are not empty."""
+        return replace(self, notes=(*self.notes, *filter(None, notes)))
 
     @property
     def value_range(self) -> tuple[float, float]:
@@ -54,7 +66,9 @@ class Dataset:
         if self.split and (unused := len(self.data) - sum(map(len, self.split))) > 0:
             split += f" ({unused} in neither)"
         classes = len(np.unique(self.target))
-        return f"<Dataset {self.source}: {len(self.data)} {samples}, {classes} classes{split}>"
+        order = [f"stored in {self.pixel_order} order"] if self.pixel_order else []
+        facts = [f"{len(self.data)} {samples}, {classes} classes{split}", *order, *self.notes]
+        return f"<Dataset {self.source}: {'; '.join(facts)}>"
 
 
 def numbered(count: int, prefix: str = "sample") -> np.ndarray:
@@ -62,15 +76,21 @@ def numbered(count: int, prefix: str = "sample") -> np.ndarray:
     return np.array([f"{prefix} {row}" for row in range(count)])
 
 
+def part_named(word: str) -> str | None:
+    """The part of a split that a word such as "val", "probe" or "training-data" names."""
+    match = _PART.fullmatch(word)
+    return match.lastgroup if match else None
+
+
 def names_parts(words: Iterable[str]) -> bool:
-    """Whether the words all name parts of a split, such as "val", and one names the training."""
-    parts = {_PARTS.get(word.lower()) for word in words}
-    return "train" in parts and None not in parts
+    """Whether the words all name parts of a split, and just one names the training."""
+    parts = [part_named(word) for word in {word.lower() for word in words}]
+    return parts.count("train") == 1 and None not in parts
 
 
 def own_split(words: Iterable[str]) -> tuple[np.ndarray, np.ndarray] | None:
     """The row numbers (train, test), from each row's part. Validation stands in for no test."""
-    parts = np.array([_PARTS[word.lower()] for word in words])
+    parts = np.array([part_named(word) for word in words])
     test = np.flatnonzero(parts == ("test" if "test" in parts else "validation"))
     return (np.flatnonzero(parts == "train"), test) if test.size else None
 

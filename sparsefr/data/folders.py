@@ -4,6 +4,7 @@ import re
 import unicodedata
 import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -13,10 +14,11 @@ from statistics import median_low
 import numpy as np
 
 from ..errors import InputError, abridge
-from .dataset import Dataset
+from .dataset import Dataset, own_split
 from .limits import require_within_limit
+from .options import ReadOptions
 from .people import label_paths, without_wrapping
-from .pictures import NotAPicture, PictureFile
+from .pictures import NotAPicture, PictureFile, white_of
 from .pixels import Shape, resize
 
 # Hidden files, what operating systems and people leave beside pictures, and the shots that
@@ -34,24 +36,24 @@ _PICTURE_SUFFIX = re.compile(
 Files = dict[str, PictureFile]
 
 
-def load_pictures(path: Path, image_shape: Shape | None, pattern: str | None) -> Dataset:
+def load_pictures(path: Path, options: ReadOptions) -> Dataset:
     """Load the pictures under a folder, or in a zip."""
-    with files_in(path) as files:
-        return _load_files(files, str(path), image_shape, pattern)
+    with files_in(path, options.encoding) as files:
+        return _load_files(files, str(path), options.image_shape, options.pattern)
 
 
 @contextmanager
-def files_in(path: Path) -> Iterator[Files]:
+def files_in(path: Path, encoding: str | None = None) -> Iterator[Files]:
     """The files of a folder or zip that are not passed over, by name and in natural order."""
     if path.is_dir():
         yield _kept({f.relative_to(path).as_posix(): PictureFile.on_disk(f) for f in _walk(path)})
         return
     try:
-        archive = zipfile.ZipFile(path, metadata_encoding="utf-8")
+        archive = zipfile.ZipFile(path, metadata_encoding=encoding or "utf-8")
     except (zipfile.BadZipFile, UnicodeDecodeError, NotImplementedError) as error:
         raise InputError(
             f"Cannot read the zip {path}: it is damaged, or its file names are not UTF-8 "
-            f"({error}). Unpack it and load the folder."
+            f"({error}). Pass their encoding, as with encoding='cp437', or unpack it."
         ) from error
     with archive:
         members = archive.infolist()
@@ -88,7 +90,12 @@ def _load_files(
     shapes = _picture_shapes(files, source)
     # macOS spells accents as separate characters.
     names = without_wrapping([unicodedata.normalize("NFC", name) for name in shapes])
-    target, split = label_paths(names, pattern, source)
+    people, parts = label_paths(names, pattern, source)
+    kept = np.flatnonzero([bool(person) for person in people])
+    target, names = np.array(people)[kept], [names[row] for row in kept]
+    shapes = {name: shapes[name] for name, person in zip(shapes, people, strict=True) if person}
+    parts = [parts[row] for row in kept] if parts else []
+    split = own_split(parts) if parts else None
     height, width = image_shape or _middle_shape(list(shapes.values()))
     require_within_limit(
         4 * len(names) * height * width,
@@ -102,9 +109,19 @@ def _load_files(
             stacklevel=4,
         )
     data = np.empty((len(names), height * width), dtype=np.float32)
+    depths, peaks = [], defaultdict[str, float](float)
     for row, name in zip(data, shapes, strict=True):
-        row[:] = resize(files[name].gray(), (height, width)).ravel()
-    return Dataset(data, target, (height, width), np.array(names), split, source)
+        values = files[name].values()
+        row[:] = resize(values, (height, width)).ravel()
+        depths.append(depth := values.dtype.name)
+        peaks[depth] = max(peaks[depth], float(values.max()))
+    # Pictures of one depth share one gray scale, so that a dark one stays dark.
+    for row, depth in zip(data, depths, strict=True):
+        row *= 255 / white_of(depth, peaks[depth])
+    return Dataset(data, target, (height, width), np.array(names), split, source).noting(
+        f"split from the folders {abridge(dict.fromkeys(parts))}" if split else "",
+        f"left out {len(people) - len(kept)} unlabelled pictures" if not all(people) else "",
+    )
 
 
 def _picture_shapes(files: Files, source: str) -> dict[str, Shape]:

@@ -1,23 +1,21 @@
 """Telling from a picture's path whose picture it is."""
 
 import re
-
-import numpy as np
+import warnings
+from collections import Counter
 
 from ..errors import InputError, abridge
-from .dataset import names_parts, own_split
+from .dataset import names_parts, part_named
 
 _AR = re.compile(r"^([mw]-\d{3})-\d\d(?!\d)", re.IGNORECASE)
-_FLAT_PATTERNS = (
-    re.compile(r"^(yaleB\d+)_"),
-    re.compile(r"^(subject\d+)\."),
-    # A name and a counter, as in alice_01.png or "alice (1).png", but not a camera's IMG_0001.jpg.
-    re.compile(
-        r"^(?!(?:img|image|dsc\w?|pxl|photo|pic)[\W_\d])"
-        r"(\D*[^\W_]\d*|\d+)[-_ .]+\(?\d+\)?(\.\w+)?$",
-        re.IGNORECASE,
-    ),
+# As in alice_01.png or "alice (1).png", but not a camera's IMG_0001.jpg.
+_NAME_AND_COUNTER = re.compile(
+    r"^(?!(?:img|image|dsc\w?|pxl|photo|pic)[\W_\d])"
+    r"(\D*[^\W_]\d*|\d+)[-_ .]+\(?\d+\)?(\.\w+)?$",
+    re.IGNORECASE,
 )
+_FLAT_PATTERNS = (re.compile(r"^(yaleB\d+)_"), re.compile(r"^(subject\d+)\."), _NAME_AND_COUNTER)
+_COPY = re.compile(r"( \(\d+\)|( -)? copy( \(?\d+\)?)?)(?=(\.\w+)?$)", re.IGNORECASE)
 _HOW = "give a regular expression whose first group is the person"
 
 
@@ -28,22 +26,38 @@ def without_wrapping(paths: list[str]) -> list[str]:
     return paths
 
 
-def label_paths(
-    paths: list[str], pattern: str | None, source: str
-) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray] | None]:
-    """The person of each path, and the split if the top folders are train/ and test/."""
-    split = None
-    tops = [path.split("/")[0] for path in paths]
-    if names_parts(tops):
-        split = own_split(tops)
-        paths = [path.split("/", 1)[-1] for path in paths]
+def label_paths(paths: list[str], pattern: str | None, source: str) -> tuple[list[str], list[str]]:
+    """The person of each path, or "" if it has none, and its part if folders name the parts."""
+    parts, paths = _without_parts(paths)
     if pattern is not None:
-        people = _by_pattern(paths, pattern, source)
-    elif any("/" in path for path in paths):
-        people = _by_folder(paths, source)
-    else:
-        people = _by_known_pattern(paths, source)
-    return np.array(people), split
+        return _by_pattern(paths, pattern, source), parts
+    if not any("/" in path for path in paths):
+        return _by_known_pattern(paths, source), parts
+    # A part without folders, beside a training part with them, is a heap of queries.
+    flat = set(parts) - {part for part, path in zip(parts, paths, strict=False) if "/" in path}
+    loose = {row for row, part in enumerate(parts) if part in flat and part_named(part) != "train"}
+    _require_plain_folders([path for row, path in enumerate(paths) if row not in loose], source)
+    people = ["" if row in loose else path.split("/")[0] for row, path in enumerate(paths)]
+    known = set(people)
+    for row in loose:
+        match = _NAME_AND_COUNTER.search(paths[row])
+        people[row] = match[1] if match and match[1] in known else ""
+    if unlabelled := [paths[row] for row in sorted(loose) if not people[row]]:
+        warnings.warn(
+            f"Passed over {len(unlabelled)} unlabelled pictures of {source}, which lie in no "
+            f"person's folder: {abridge(unlabelled, 3)}.",
+            stacklevel=6,
+        )
+    return people, parts
+
+
+def _without_parts(paths: list[str]) -> tuple[list[str], list[str]]:
+    """The folders of one level that name parts of a split, if any do, and the paths without."""
+    steps = [path.split("/") for path in paths]
+    for level in range(min(map(len, steps)) - 1):
+        if names_parts(parts := [step[level] for step in steps]):
+            return parts, ["/".join(step[:level] + step[level + 1 :]) for step in steps]
+    return [], paths
 
 
 def _by_pattern(paths: list[str], pattern: str, source: str) -> list[str]:
@@ -65,23 +79,28 @@ def _by_pattern(paths: list[str], pattern: str, source: str) -> list[str]:
     return people
 
 
-def _by_folder(paths: list[str], source: str) -> list[str]:
+def _require_plain_folders(paths: list[str], source: str) -> None:
     if loose := [path for path in paths if "/" not in path]:
         raise InputError(
             f"{source} has a folder for each person, but these pictures lie outside the folders: "
             f"{abridge(loose)}. Move them into a person's folder, or away."
         )
     folders = {tuple(path.split("/")[:-1]) for path in paths}
-    if min(map(len, folders)) > 1 and len(folders) > len({folder[0] for folder in folders}):
+    branches = Counter(folder[0] for folder in folders if len(folder) > 1)
+    if nested := [path for path in paths if branches[path.split("/")[0]] > 1]:
         raise InputError(
-            f"{source} has folders within folders, as in {paths[0]}, and either could name the "
+            f"{source} has folders within folders, as in {nested[-1]}, and either could name the "
             f"person. Load one level down, or {_HOW}: pattern='^([^/]+)/' for the outer folder, "
             "pattern='([^/]+)/[^/]+$' for the inner."
         )
-    return [path.split("/")[0] for path in paths]
 
 
 def _by_known_pattern(names: list[str], source: str) -> list[str]:
+    # "ann_1 (2).png" is a copy of ann's picture, unless all names are numbered in that way.
+    originals = [_COPY.sub("", name) for name in names]
+    if any(map(str.__eq__, names, originals)):
+        pairs = zip(names, originals, strict=True)
+        names = [first if _NAME_AND_COUNTER.search(first) else name for name, first in pairs]
     closest = names
     for pattern in (_AR, *_FLAT_PATTERNS):
         people = [match[1].rstrip() for name in names if (match := pattern.search(name))]

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -17,6 +17,7 @@ from .pixels import Shape, as_shape, resize
 
 FORMATS = ("PPM", "PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP")
 _QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap height and width
+_WHITES = (1, 2**8 - 1, 2**12 - 1, 2**16 - 1, 2**31 - 1)
 
 
 class NotAPicture(InputError):
@@ -37,23 +38,25 @@ class PictureFile:
     def shape(self) -> Shape:
         """The upright (height, width), from the header alone."""
         with self._image() as image:
-            # The PNG reader's own getexif decodes every pixel; the TIFF reader turns by itself.
-            orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+            orientation = None
+            with suppress(Exception):  # malformed EXIF says nothing about the pixels
+                # The PNG reader's own getexif decodes every pixel; the TIFF reader turns by itself.
+                orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
             turned = orientation in _QUARTER_TURNS and image.format != "TIFF"
             return image.size if turned else (image.height, image.width)
 
-    def gray(self) -> np.ndarray:
-        """The upright picture, from 0 to 255."""
+    def values(self) -> np.ndarray:
+        """The upright picture, in the file's own gray values."""
         with self._image() as image:
-            ImageOps.exif_transpose(image, in_place=True)
+            image.load()
+            with suppress(Exception):  # as in shape
+                ImageOps.exif_transpose(image, in_place=True)
             return _gray_values(image)
 
-    def row(self, image_shape: Shape | None, value_range: tuple[float, float]) -> np.ndarray:
-        """The picture as a sample, at a gallery's size and on its gray scale."""
-        gray = self.gray() if image_shape is None else resize(self.gray(), as_shape(image_shape))
-        black, white = value_range
-        values = black + gray.ravel().astype(np.float64) * ((white - black) / 255)
-        return values.astype(np.float32)
+    def gray(self) -> np.ndarray:
+        """The upright picture, from 0 to 255."""
+        values = self.values()
+        return values * (255 / white_of(values.dtype.name, float(values.max())))
 
     @contextmanager
     def _image(self) -> Iterator[Image.Image]:
@@ -62,6 +65,7 @@ class PictureFile:
         try:
             with self.open() as stream, warnings.catch_warnings():
                 warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+                warnings.filterwarnings("ignore", ".*(EXIF|Metadata|Truncated File Read)")
                 with Image.open(stream, formats=FORMATS) as image:
                     if image.height * image.width > MAX_PICTURE_PIXELS:
                         raise Image.DecompressionBombError
@@ -80,16 +84,37 @@ class PictureFile:
 
 def _gray_values(image: Image.Image) -> np.ndarray:
     # Pillow's own conversion would clip deep pictures at 255.
-    if image.mode.startswith("I"):
-        return np.asarray(image) / 257
-    if image.mode == "F":
+    if image.mode.startswith(("I", "F")):
         values = np.asarray(image)
         if not np.isfinite(values).all():
             raise ValueError("some pixels are NaN or infinite")
-        return values * 255 if values.max() <= 1 else values
-    if image.mode == "P":
-        image = image.convert("RGBA")
+        tags = getattr(image, "tag_v2", {})
+        if tags.get(ExifTags.Base.PhotometricInterpretation) == 0 and image.mode != "F":
+            values = 2 ** tags[ExifTags.Base.BitsPerSample][0] - 1 - values  # WhiteIsZero
+        return values
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return np.asarray(image if image.mode == "L" else image.convert("L"))
+
+
+def white_of(depth: str, peak: float) -> float:
+    """The value of white in pictures of this dtype whose brightest pixel is `peak`.
+
+    Files seldom say how much of their depth is used, as when 12 bits are stored in 16.
+    """
+    if depth == "uint8":
+        return 255
+    usual = (white for white in _WHITES if white / 16 < peak < 2 * white)
+    return max(next(usual, 1), peak)
+
+
+def as_row(
+    gray: np.ndarray, image_shape: Shape | None, value_range: tuple[float, float]
+) -> np.ndarray:
+    """A picture as a sample, at a gallery's size and on its gray scale."""
+    gray = gray if image_shape is None else resize(gray, as_shape(image_shape))
+    black, white = value_range
+    return (black + gray.ravel().astype(np.float64) * ((white - black) / 255)).astype(np.float32)
 
 
 def read_picture(
@@ -101,4 +126,4 @@ def read_picture(
 
     For a query against a gallery, pass the gallery's `image_shape` and `value_range`.
     """
-    return PictureFile.on_disk(Path(path).expanduser()).row(image_shape, value_range)
+    return as_row(PictureFile.on_disk(Path(path).expanduser()).gray(), image_shape, value_range)

@@ -43,24 +43,6 @@ def value_range(data: np.ndarray) -> tuple[float, float]:
     return low, high
 
 
-def shape_of_rows(data: np.ndarray, stated: Shape | None) -> Shape | None:
-    """The shape of flattened pictures: `stated` if it fits, else a square if they look like one.
-
-    In a picture, a pixel is closer to the one below it than to those further along its row.
-    """
-    if stated is not None and stated[0] * stated[1] == data.shape[1]:
-        return stated
-    side = math.isqrt(data.shape[1])
-    if side < 8 or side * side != data.shape[1]:
-        return None
-    pictures = data[:: max(len(data) // 200, 1)].reshape(-1, side, side).astype(np.float64)
-    near = np.abs(np.diff(pictures, axis=1)).mean()
-    far = np.mean(
-        [np.abs(pictures - np.roll(pictures, k, axis=2)).mean() for k in (2, 3, side // 2)]
-    )
-    return (side, side) if near < 0.8 * far else None
-
-
 def resize(pictures: np.ndarray, shape: Shape) -> np.ndarray:
     """Resize the last two axes: by the mean over each pixel's area, or linearly when enlarging."""
     height, width = pictures.shape[-2:]

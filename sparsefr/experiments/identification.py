@@ -11,6 +11,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from ..data.dataset import Dataset
+from ..data.options import ReadOptions
 from ..data.queries import read_queries
 from ..errors import InputError, ModelError, SparseFRError
 from ..estimator.classifier import Classifier
@@ -32,6 +33,9 @@ def identify(
     reject: float | None = None,
     explain: str | os.PathLike[str] | None = None,
     n_jobs: int | None = None,
+    pixel_order: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
 ) -> tuple[pd.DataFrame, list[str]]:
     """Label each query by the gallery. Gives the table, and a message for each query that failed.
 
@@ -42,7 +46,9 @@ def identify(
         model: By default the face pipeline, or `sr_rls` if the samples are not pictures.
         reject: The share of strangers that may be accepted. The others are "unknown".
         explain: A folder that gets a picture of each query's decomposition.
+        pixel_order, encoding, decimal: As in `load`, for the queries.
     """
+    options = ReadOptions(pixel_order=pixel_order, encoding=encoding, decimal=decimal)
     if reject is not None:
         require_rate(reject)
     folder = None if explain is None else Path(explain).expanduser()
@@ -64,7 +70,7 @@ def identify(
     rows: list[dict[str, Any]] = []
     problems: list[str] = []
     paths = [queries] if isinstance(queries, str | os.PathLike) else queries
-    readable = read_queries((Path(path).expanduser() for path in paths), gallery, problems)
+    readable = read_queries((Path(path).expanduser() for path in paths), gallery, problems, options)
     while batch := list(islice(readable, _BATCH)):
         solution = classifier.solve(np.array([query for _, query in batch]))
         labels = solution.predictions.tolist()

@@ -1,5 +1,6 @@
 import zipfile
 
+import hdf5storage
 import numpy as np
 import pytest
 import scipy.io
@@ -15,14 +16,24 @@ FACES = sf.synthetic_faces(2, 5, (20, 20)).data
 STACK = X[:, :24].reshape(10, 6, 4)
 
 
-@pytest.fixture(params=[".mat", ".npz"])
+@pytest.fixture(params=[".mat", "-v7.3.mat", ".npz"])
 def save(request, tmp_path):
     def save(**arrays):
         path = tmp_path / f"set{request.param}"
-        scipy.io.savemat(path, arrays) if request.param == ".mat" else np.savez(path, **arrays)
+        if request.param == "-v7.3.mat":
+            save_hdf5(path, {name: np.asarray(array) for name, array in arrays.items()})
+        else:
+            scipy.io.savemat(path, arrays) if request.param == ".mat" else np.savez(path, **arrays)
         return path
 
     return save
+
+
+def save_hdf5(path, arrays):
+    """Save as MATLAB does with -v7.3, where a list of names is a cell."""
+    text = {n: a for n, a in arrays.items() if getattr(a, "dtype", X.dtype).kind == "U"}
+    arrays = arrays | {name: names.astype(object) for name, names in text.items()}
+    hdf5storage.savemat(str(path), arrays, store_python_metadata=False, truncate_existing=True)
 
 
 @pytest.mark.parametrize(
@@ -72,6 +83,8 @@ def test_flattened_pictures_come_out_in_row_order(save):
         "Train_DAT trainlabels Test_DAT testlabels",
         "Xtr Ytr Xte Yte",
         "X y X_test y_test",
+        "tr_dat trls tt_dat ttls",
+        "gallery gallery_id probe probe_id",
     ],
 )
 @pytest.mark.parametrize("n_train", [5, 6])
@@ -95,10 +108,11 @@ def test_validation_samples_are_kept_and_test_only_if_nothing_else_does(names, s
 
 def test_a_labelled_set_of_no_known_part_gets_a_warning(save):
     path = save(x_train=X, y_train=y, x_test=X, y_test=y, x_dev=X[:3], y_dev=y[:3])
-    with pytest.warns(UserWarning, match="x_dev, y_dev"):
+    with pytest.warns(UserWarning, match="samples in x_dev"):
         assert len(sf.load(path).data) == 20
 
 
+@pytest.mark.filterwarnings("ignore:Test class 0")
 def test_a_split_saved_as_indices_or_masks(save):
     rows = np.arange(10) + (save(a=1).suffix == ".mat")
     for train, test in ((rows[y > 0], rows[y == 0]), (y > 0, y == 0)):
@@ -112,6 +126,76 @@ def test_a_split_saved_as_indices_or_masks(save):
 def test_ambiguity_lists_the_arrays(arrays, save):
     with pytest.raises(sf.InputError, match=r"Its arrays: X \(10, "):
         sf.load(save(**arrays))
+
+
+def test_one_vector_labels_both_parts(save):
+    loaded = sf.load(save(FaceTrain=X[:5], FaceTest=X[5:], who=y[:5]))
+    assert list(loaded.target) == [*y[:5]] * 2 and list(loaded.split[1]) == [5, 6, 7, 8, 9]
+
+
+@pytest.mark.parametrize("names", ["X y", "x_train y_train"])
+def test_unlabelled_test_samples_do_not_borrow_labels(names, save):
+    path = save(**dict(zip(names.split(), (X[:5], y[:5]), strict=True)), x_test=X[5:])
+    with pytest.warns(UserWarning, match="samples in x_test"):
+        assert_array_equal(sf.load(path).data, X[:5])
+
+
+@pytest.mark.parametrize("codes", [np.eye(3)[y], np.eye(3)[y].T, 2 * np.eye(3)[y] - 1])
+def test_one_hot_labels(codes, save):
+    loaded = sf.load(path := save(features=X.T, H=codes))
+    assert_array_equal(loaded.data, X)
+    assert_array_equal(loaded.target, y + (path.suffix == ".mat"))
+
+
+def test_keys_settle_what_is_unclear(save):
+    path = save(A=X, B=2 * X, first=y, second=y[::-1])
+    with pytest.raises(sf.InputError, match="of A.*of B.*data_key= and label_key="):
+        sf.load(path)
+    loaded = sf.load(path, data_key="B", label_key="second")
+    assert_array_equal(loaded.data, 2 * X)
+    assert_array_equal(loaded.target, y[::-1])
+    assert "samples from B; labels from second" in repr(loaded)
+    both = sf.load(path, data_key=["B", "A"], label_key=["first", "second"])
+    assert_array_equal(both.data[both.split[1]], X)
+    assert_array_equal(both.target[both.split[1]], y[::-1])
+    with pytest.raises(sf.InputError, match="no array 'C'"):
+        sf.load(path, data_key="C")
+
+
+def test_a_row_counter_is_no_feature(save):
+    samples, labels = np.column_stack([np.tile(X, (2, 1)), np.arange(20)]), np.tile(y, 2)
+    loaded = sf.load(path := save(X=samples, y=labels))
+    assert_array_equal(loaded.data, samples[:, :-1])
+    assert "left out feature 64" in repr(loaded)
+    assert_array_equal(sf.load(path, drop=[]).data, samples)
+    assert_array_equal(sf.load(path, drop=0).data, samples[:, 1:-1])
+    with pytest.raises(sf.InputError, match="no headings"):
+        sf.load(path, drop="id")
+
+
+def test_labels_that_all_differ(save):
+    with pytest.raises(sf.InputError, match="Nearly every label differs.*label_key="):
+        sf.load(save(X=X, order=np.arange(10)))
+    with pytest.warns(UserWarning, match="Nearly every label differs"):
+        assert len(sf.load(save(X=X, labels=np.arange(10))).data) == 10
+
+
+def test_a_huge_sparse_matrix_counts_only_if_it_is_the_samples(tmp_path):
+    huge = scipy.sparse.eye_array(30_000, 40_000, format="csc")
+    scipy.io.savemat(tmp_path / "a.mat", {"X": X, "y": y, "graph": huge})
+    assert_array_equal(sf.load(tmp_path / "a.mat").data, X)
+    scipy.io.savemat(tmp_path / "a.mat", {"X": huge, "y": np.arange(30_000) % 2})
+    with pytest.raises(sf.InputError, match="over the limit"):
+        sf.load(tmp_path / "a.mat")
+
+
+def test_hdf5_structs_and_cells_are_read_within_the_limit(tmp_path, monkeypatch):
+    save_hdf5(tmp_path / "a.mat", {"faces": {"images": cells(STACK), "label": y}})
+    assert_array_equal(sf.load(tmp_path / "a.mat").data, X[:, :24])
+    monkeypatch.setattr(limits, "MAX_BYTES", STACK.nbytes)
+    monkeypatch.delattr("pymatreader.read_mat")
+    with pytest.raises(sf.InputError, match="over the limit"):
+        sf.load(tmp_path / "a.mat")
 
 
 def test_bad_files(save, monkeypatch):
@@ -172,7 +256,7 @@ def test_the_contents_of_cells_and_structs_count_before_they_are_read(
 @pytest.mark.parametrize(
     ("start", "replacement", "message"),
     [
-        (124, b"\0\2", "HDF5.*-v7"),
+        (124, b"\0\2", "damaged"),
         (144, b"\x11", "categorical.*cellstr"),
         (0, b"# Octave\n" * 20, "-v7"),
     ],

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
+from PIL.ImageOps import invert
 
 import sparsefr as sf
 from sparsefr.data import limits
@@ -81,6 +82,15 @@ FORMS = {
     "deep.pgm": encoded(DEEP, "PPM"),
     "ten-bits.pgm": b"P5 12 16 1020\n" + (GRAY * np.uint16(4)).astype(">u2").tobytes(),
     "float.tif": encoded(Image.fromarray(GRAY / np.float32(255)), "TIFF"),
+    "white-is-zero.tif": encoded(
+        Image.fromarray(65535 - np.asarray(DEEP)), "TIFF", tiffinfo={262: 0}
+    ),
+    "twelve-bits.tif": encoded(Image.fromarray((GRAY * (4095 / 255)).astype(np.uint16)), "TIFF"),
+    "int32.tif": encoded(Image.fromarray(GRAY.astype(np.int32)), "TIFF"),
+    "only-alpha.png": encoded(Image.merge("LA", [Image.new("L", (12, 16)), invert(PICTURE)])),
+    "bad-exif.png": encoded(exif=b"Exif\0\0not TIFF"),
+    "bad-exif.webp": encoded(format="WEBP", lossless=True, exif=b"Exif\0\0not TIFF"),
+    "cut-exif.jpg": encoded(format="JPEG", quality=100, exif=b"Exif\0\0II*\0\x08\0\0\0\x09\0"),
     "turned.jpg": turned("JPEG"),
     "turned.png": turned("PNG"),
     "turned.tif": turned("TIFF"),
@@ -92,7 +102,15 @@ FORMS = {
 def test_every_form_gives_the_same_gray_picture(name, write):
     faces = sf.load(write({f"ann/{name}": FORMS[name], f"bob/{name}": FORMS[name]}))
     assert faces.image_shape == GRAY.shape
-    assert_allclose(faces.data[0], GRAY.ravel(), atol=5 if b"JFIF" in FORMS[name] else 0.01)
+    assert_allclose(faces.data[0], GRAY.ravel(), atol=5 if b"JFIF" in FORMS[name] else 0.07)
+
+
+@pytest.mark.parametrize(("dtype", "white"), [("u2", 4095), ("u2", 65535), ("f4", 1.01)])
+def test_a_data_set_has_one_gray_scale(dtype, white, write):
+    shares = np.array([GRAY / GRAY.max(), GRAY / 5000])
+    bright, dark = (encoded(Image.fromarray((s * white).astype(dtype)), "TIFF") for s in shares)
+    faces = sf.load(write({"ann/1.tif": bright, "bob/1.tif": dark}))
+    assert_allclose(faces.data, 255 * shares.reshape(2, -1), atol=0.07)
 
 
 def test_sizes_are_made_equal_and_reported(write):
@@ -142,6 +160,8 @@ def test_ar(write):
     ("names", "pattern", "people"),
     [
         (["ann_lee_01.png", "bob (2).png", "s3-1.png"], None, ["ann_lee", "bob", "s3"]),
+        (["al_1 (2).png", "al_1.png", "bo_1 - Copy.png"], None, ["al", "al", "bo"]),
+        (["s_1 (1).png", "s_1 (2).png", "s_2 (1).png"], None, ["s_1", "s_1", "s_2"]),
         (["1_1.png", "1_2.png", "12_1.png"], None, ["1", "1", "12"]),
         (["subject01.sad", "subject02.wink"], None, ["subject01", "subject02"]),
         (["yaleB01_P00A+000E+00.pgm", "yaleB02_P00A+000E-20.pgm"], None, ["yaleB01", "yaleB02"]),
@@ -168,6 +188,8 @@ def test_people_from_names(names, pattern, people, write):
         (["a.png"], "(", "not a regular expression"),
         (["ann/1.png", "bob/1.png", "cover.png"], None, "outside the folders: cover.png"),
         (["may/ann/1.png", "may/bob/1.png", "sep/ann/1.png"], None, "folders within folders"),
+        (["ann/1.png", "staff/bob/1.png", "staff/cy/1.png"], None, "within folders.*pattern="),
+        (["Ann/1.png", "a nn/1.png"], None, "'Ann', 'a nn'.*only in case or spacing"),
         (["README"], None, "no pictures"),
     ],
 )
@@ -176,13 +198,41 @@ def test_unclear_layouts(names, pattern, message, write):
         sf.load(write(names), pattern=pattern)
 
 
-def test_train_and_test_folders_are_a_split(write):
-    faces = sf.load(write(["test/ann/1.png", "train/ann/1.png", "train/bob/1.png"]))
+@pytest.mark.parametrize(
+    "names",
+    [
+        "test/ann/1.png train/ann/1.png train/bob/1.png",
+        "test/Ann/1.png train/ann/1.png train/bob/1.png",
+        "probe/ann_2.png gallery/ann_1.png gallery/bob_1.png",
+        "test_set/ann_2.png training-data/ann/1.png training-data/bob/1.png",
+        "ann/test/1.png ann/train/1.png bob/train/1.png",
+    ],
+)
+def test_folders_that_name_parts_are_a_split(names, write):
+    faces = sf.load(write(names.split()))
     assert [list(faces.target[rows]) for rows in faces.split] == [["ann", "bob"], ["ann"]]
 
 
+def test_unlabelled_test_pictures_are_passed_over(write):
+    with pytest.warns(UserWarning, match="1 unlabelled.*q1.png"):
+        faces = sf.load(write(["test-data/q1.png", "train-data/a/1.png", "train-data/b/1.png"]))
+    assert (list(faces.target), faces.split, len(faces.data)) == (["a", "b"], None, 2)
+
+
+def test_a_second_folder_tests(tmp_path):
+    for name in ("one/ann", "one/bob", "two/ann", "two/bob"):
+        (tmp_path / name).mkdir(parents=True)
+        PICTURE.resize((12, 16) if "one" in name else (24, 32), 0).save(tmp_path / name / "1.png")
+    faces = sf.load(tmp_path / "one", test=tmp_path / "two")
+    assert [list(faces.target[rows]) for rows in faces.split] == [["ann", "bob"]] * 2
+    assert_array_equal(faces.data, [GRAY.ravel()] * 4)
+    with pytest.raises(sf.InputError, match="data_key= does not apply"):
+        sf.load(tmp_path / "one", data_key="X")
+
+
 def test_a_validation_folder_keeps_the_split(write):
-    faces = sf.load(write(["test/ann/1.png", "train/bob/1.png", "val/cy/1.png"]))
+    with pytest.warns(UserWarning, match="Test class ann.*no training sample"):
+        faces = sf.load(write(["test/ann/1.png", "train/bob/1.png", "val/cy/1.png"]))
     assert [list(faces.target[rows]) for rows in faces.split] == [["bob"], ["ann"]]
 
 

@@ -33,6 +33,9 @@ FORMS = {
     "quoted": each_line(lambda i, line: '"' + line.replace(",", '","') + '"'),
     "title and gaps": "Faces,,\n,,\n" + CLEAN.replace("\nZ", "\n\nZ") + ",,\n",
     "empty columns": each_line(lambda i, line: f",{line},"),
+    "export details": "Exported by,Ann\nYear,2024\n\n" + CLEAN,
+    "aligned": each_line(lambda i, line: "".join(f"{cell:>8}" for cell in line.split(","))),
+    "camel-case ids": each_line(lambda i, line: f"{7 * i or 'patientId'},{line}"),
     "no header": CLEAN.split("\n", 1)[1],
     "another heading": CLEAN.replace("label", "who"),
     "row numbers": each_line(lambda i, line: f"{i or ''},{line}"),
@@ -57,11 +60,9 @@ def test_forms_give_the_clean_result(form, load):
         (CLEAN.replace("4.25", "inf"), "Line 3.*'inf'"),
         (CLEAN.replace("4.25", "4,25"), "Line 3.*4 cells"),
         (CLEAN.replace("4.25", '"4,250"'), "Line 3.*decimals or thousands"),
-        ("label;a;b\nx;1;2 607,9\nz;2;1 300,5\n", "Line 2.*'2 607,9'"),
         ("label,a,b\nx,1,12 px\nz,2,13 px\n", "Line 2.*'12 px'"),
         (CLEAN.replace("Zoë,5", ",5"), "Line 4.*no label"),
-        (CLEAN + "Total,10.5,20.25\n", "Line 6.*summary"),
-        ("class,subject,a\n1,2,3\n4,5,6\n", "class, subject"),
+        ("class,subject,a\n1,2,3\n4,5,6\n", "'class', 'subject'"),
         ("1,.5,3\n1,.6,3\n2,.7,4\n2,.8,4\n", "which column.*label_column="),
         ("p0,p1\n.5,3\n.6,3\n.7,4\n.8,4\n", "which column"),
         ("label,a\n", "no table"),
@@ -75,9 +76,43 @@ def test_messages_name_the_cause(text, message, load):
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
-def test_other_encodings(encoding, load):
-    with pytest.raises(sf.InputError, match="CSV UTF-8"):
-        load(CLEAN.replace("ë", "e") if encoding == "utf-16-le" else CLEAN, encoding)
+@pytest.mark.parametrize("name", ["Zoë", "Muñoz", "Søren"])
+def test_other_encodings_are_read_and_reported(encoding, name, load):
+    table = load(CLEAN.replace("Zoë", name), encoding)
+    assert list(table.target) == [name, "=1+1"] * 2
+    assert f"encoding {encoding}" in repr(table)
+    assert "encoding" not in str(load(CLEAN).notes)
+
+
+def test_a_stated_encoding(tmp_path):
+    (path := tmp_path / "a.csv").write_text(CLEAN.replace("Zoë", "Мария"), "cp1251")
+    assert sf.load(path, encoding="cp1251").target[0] == "Мария"
+    for encoding in (None, "utf-8"):
+        with pytest.raises(sf.InputError, match="not text in.*encoding="):
+            sf.load(path, encoding=encoding)
+    with pytest.raises(sf.InputError, match="no encoding 'ansi-ish'"):
+        sf.load(path, encoding="ansi-ish")
+
+
+@pytest.mark.parametrize(
+    ("cells", "decimal", "values"),
+    [
+        ("1.200;950", ",", [1200, 950]),
+        ("1.200;950", ".", [1.2, 950]),
+        ("1,200;950", ".", [1200, 950]),
+        ("1.200;3,5", ",", [1200, 3.5]),
+        ("1.200,5;2.100", None, [1200.5, 2100]),
+        ("1,200.5;2,100", None, [1200.5, 2100]),
+        ("2 607,9;1'300", None, [2607.9, 1300]),
+        ("1.200;0.950", None, [1.2, 0.95]),
+    ],
+)
+def test_thousands_need_evidence_or_the_decimal_mark(cells, decimal, values, load):
+    text = f"label;a;b\nx;{cells}\nz;{cells}\n"
+    assert load(text, decimal=decimal).data[0].tolist() == values
+    if decimal:
+        with pytest.raises(sf.InputError, match="Line 2.*decimals or thousands.*decimal="):
+            load(text)
 
 
 @pytest.mark.parametrize(
