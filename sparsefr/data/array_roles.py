@@ -85,8 +85,8 @@ def labelled_parts(
         allowed = [key for key in labels if part_of(key) in (part_of(name), None)]
         if data_keys and label_keys:
             allowed = [label_keys[min(place, len(label_keys) - 1)]]
-        elif part_of(name) is None and not any(pairs(name, allowed)):
-            allowed = list(labels) if len(matrices) == 1 or data_keys else []
+        elif (data_keys or matrices == [name]) and not (part_of(name) or pairs(name, allowed)):
+            allowed = list(labels)
         if fitting := pairs(name, allowed):
             sets.setdefault(part, []).extend(fitting)
         elif data_keys:

@@ -1,5 +1,6 @@
 """Checks on what was read, the same for every format."""
 
+import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
@@ -76,7 +77,7 @@ def _one_spelling(dataset: Dataset) -> Dataset:
     classes, codes = np.unique(dataset.target, return_inverse=True)
     spellings = defaultdict(list)
     for code, name in enumerate(classes):
-        letters = "".join(name.split())
+        letters = "".join(unicodedata.normalize("NFKC", name).split()).rstrip(".")
         # In letters and short symbols, such as a and A or CO and Co, case has a meaning.
         spellings[letters.casefold() if len(letters) > 2 else letters].append(code)
     parts = [set(codes[rows].tolist()) for rows in dataset.split or ()]
@@ -86,8 +87,8 @@ def _one_spelling(dataset: Dataset) -> Dataset:
         if [len(spelling) for spelling in used] != [1, 1] or used[0] == used[1]:
             raise InputError(
                 f"The classes {abridge(map(repr, classes[alike].tolist()))} of {dataset.source} "
-                "differ only in case or spacing. Spell them alike if they are one class, or give "
-                "them clearly different names."
+                "differ only in case, spacing or a period. Spell them alike if they are one class, "
+                "or give them clearly different names."
             )
         classes[alike] = classes[used[0].pop()]
         joined.append(classes[alike[0]])

@@ -109,7 +109,7 @@ class Table:
         return line, cells[: self.width] + [""] * (self.width - len(cells))
 
 
-def repeats(values: list[str] | np.ndarray, share: float = 0.8) -> bool:
+def repeats(values: list[str] | np.ndarray, share: float) -> bool:
     """Whether at least this share of the values occur more than once, as labels do."""
     return sum(count for count in Counter(values).values() if count > 1) >= share * len(values)
 
@@ -122,7 +122,7 @@ def _first_row(rows: list[list[str]], named: set[str]) -> tuple[int, bool]:
     """Where the table starts, below any titles, and whether it starts with headings."""
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     usual = median_high(filled[len(rows) // 2 :])
-    few = max(usual // 3, 1)
+    few = max(usual // 2, 1)
     full = next(index for index, count in enumerate(filled) if count >= usual)
     for index in (full, full - 1):  # some columns may lack a heading
         is_title = index < 0 or filled[index] <= few
@@ -185,7 +185,11 @@ def _summary_start(data: np.ndarray, texts: Texts) -> int:
             # Max alone is more often a person.
             if all(map(_SUMMARY.fullmatch, tail)) and tail not in (["Max"], ["max"], ["Min"]):
                 return start
-            if data.shape[1] > 1 and repeats(cells[:start]) and _sums_up(data[start], data[:start]):
+            if (
+                data.shape[1] > 1
+                and repeats(cells[:start], 0.8)
+                and _sums_up(data[start], data[:start])
+            ):
                 return start
     return len(data)
 

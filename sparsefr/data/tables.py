@@ -16,6 +16,7 @@ from .table_layout import Table, Texts, repeats
 
 # Such a heading does not prove that its column holds the labels, but makes that plausible.
 _OUTCOME = re.compile(r"outcome|diagnosis|result|response|status|group|type", re.IGNORECASE)
+_NUMERIC_LABEL = re.compile(r"[-+]?((0|[1-9]\d{0,14})([.,]0+([eE]\+\d\d)?)?|\d\.\d+[eE]\+\d\d)")
 _ASK = "Head that column 'label', or pass label_column= its heading or its position from 0."
 
 
@@ -76,7 +77,7 @@ def load_table(path: Path, options: ReadOptions, like: Dataset | None = None) ->
     )
     dataset = _as_pictures(flat, options, bool(shared))
     if like is None and dataset.image_shape is None:
-        vouched = bool(headings and LABEL_NAME.fullmatch(headings[label]))
+        vouched = bool(headings and LABEL_NAME.fullmatch(headings[label]) and not unused)
         require_classes(target, path, vouched, f"Which column holds the classes? {_ASK}")
     return dataset
 
@@ -139,27 +140,28 @@ def _headed_label(table: Table, dropped: set[int]) -> int | None:
 
 def _evident_label(table: Table, data: np.ndarray, features: list[int], texts: Texts) -> int:
     """The one column that looks like labels: text, or whole numbers at an edge, that repeats."""
-    headings = table.headings
+    headings = table.headings or [""] * table.width
     columns = dict(zip(features, data.T, strict=True))
-    edges = {*features[:1], *features[-1:]}
-    if headings:  # a heading such as pixel63 is one of a series of features
-        edges = {i for i in edges if not re.search(r"\D\d+$", headings[i])}
-    hinted = {i for i in features if headings and _OUTCOME.fullmatch(headings[i])}
+    # A heading such as pixel63 is one of a series of features.
+    edges = {i for i in features[:1] + features[-1:] if not re.search(r"\D\d+$", headings[i])}
+    hinted = {i for i in features if _OUTCOME.fullmatch(headings[i])}
+    if 2 * sum(headings[i][-1:].isdigit() for i in features) > len(features):
+        hinted |= {i for i in edges if not headings[i][-1:].isdigit() and _coded(columns[i])}
     numbers = [i for i in sorted(edges | hinted) if _could_be_classes(columns[i])]
-    words = [i for i, cells in texts.items() if len(set(cells)) < len(cells)]
-    words = [i for i in words if len(set(texts[i])) > 1 and repeats(texts[i], 0.5)] or words
-    if words:
+    repeating = [i for i, cells in texts.items() if len(set(cells)) < len(cells)]
+    if words := [i for i in repeating if _could_be_class_names(texts[i])]:
         # Against text, numbers count only if they look like codes, and unlike the other features.
         among_counts = 2 * np.sum(~(data[:100] % 1).any(axis=0)) > len(features) + 1
         numbers = [i for i in numbers if i in hinted or (not among_counts and _coded(columns[i]))]
-    elif numbers and not headings and line_length(data):
+    elif numbers and not table.headings and line_length(data):
         numbers = []  # every column is a pixel
-    if not words + numbers:
+    found = sorted(words + numbers) or [i for i in repeating if all(texts[i])]
+    if not found:
         raise InputError(
             f"Cannot tell which column of {table.path} holds the labels. {_ASK} If the samples "
             "are columns, transpose the table."
         )
-    return _only(sorted(words + numbers), table)
+    return _only(found, table)
 
 
 def _only(found: list[int], table: Table) -> int:
@@ -177,6 +179,12 @@ def _could_be_classes(values: np.ndarray) -> bool:
     return len(codes) > 1 and not (codes % 1).any() and bool(np.mean(counts > 1) >= 0.8)
 
 
+def _could_be_class_names(cells: list[str]) -> bool:
+    """Whether text is neither one word throughout, nor occasional remarks, nor mostly unique."""
+    filled = list(filter(None, cells))
+    return 2 * len(filled) > len(cells) and len(set(filled)) > 1 and repeats(filled, 0.5)
+
+
 def _coded(values: np.ndarray) -> bool:
     """Whether whole numbers are few or count up from 0 or 1, unlike an age or a weight."""
     codes = np.unique(values)
@@ -186,11 +194,6 @@ def _coded(values: np.ndarray) -> bool:
 def _labels(cells: list[str], lines: list[int], path: Path) -> np.ndarray:
     if "" in cells:
         raise InputError(f"Line {lines[cells.index('')]} of {path} has no label. Fill it in.")
-    if all(
-        re.fullmatch(
-            r"[-+]?((0|[1-9]\d{0,14})([.,]0+(e\+\d\d)?)?|\d\.\d+e\+\d\d)", c, re.IGNORECASE
-        )
-        for c in set(cells)
-    ):
+    if all(map(_NUMERIC_LABEL.fullmatch, set(cells))):
         return tidy_labels(np.array([float(cell.replace(",", ".")) for cell in cells]))
     return np.array(cells)

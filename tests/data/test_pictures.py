@@ -189,7 +189,7 @@ def test_people_from_names(names, pattern, people, write):
         (["ann/1.png", "bob/1.png", "cover.png"], None, "outside the folders: cover.png"),
         (["may/ann/1.png", "may/bob/1.png", "sep/ann/1.png"], None, "folders within folders"),
         (["ann/1.png", "staff/bob/1.png", "staff/cy/1.png"], None, "within folders.*pattern="),
-        (["Ann/1.png", "a nn/1.png"], None, "'Ann', 'a nn'.*only in case or spacing"),
+        (["Ann/1.png", "a nn/1.png"], None, "'Ann', 'a nn'.*only in case"),
         (["README"], None, "no pictures"),
     ],
 )

@@ -82,6 +82,16 @@ def test_two_possible_labels_are_both_named(rival, save):
     assert_array_equal(sf.load(path, label_column=rival, drop=["who"]).target, np.arange(40) % 2)
 
 
+def test_a_coded_label_beside_counts_is_not_lost_to_text(save):
+    counts = pd.DataFrame(np.random.default_rng(1).poisson(3, (40, 6))).add_prefix("p")
+    frame = counts.assign(digit=np.arange(40) % 4)
+    with pytest.raises(sf.InputError, match="'digit', 'who'"):
+        sf.load(save(frame.assign(who=WHO)))
+    for remarks in ("checked", ["", "", "", "blurred"] * 10):
+        with pytest.warns(UserWarning, match="'remark'.*not used"):
+            assert_array_equal(sf.load(save(frame.assign(remark=remarks))).target, frame.digit)
+
+
 @pytest.mark.parametrize("headings", [[400, 410, 420, 430], [901.5, 903.25, 907.5, 908.75]])
 def test_numbers_as_headings(headings, save):
     assert_clean(sf.load(save(TABLE.set_axis([*headings, "variety"], axis=1))))
@@ -116,6 +126,11 @@ def test_a_transposed_table_is_refused(save):
     frame = pd.DataFrame({"gene": [f"G{i}" for i in range(40)]}).join(FEATURES)
     with pytest.raises(sf.InputError, match="every label differs.*transposed.*label_column="):
         sf.load(save(frame), label_column=0)
+
+
+def test_a_subject_for_each_row_is_no_class_beside_another_candidate(save):
+    with pytest.warns(match="'who'"), pytest.raises(sf.InputError, match="every label differs"):
+        sf.load(save(TABLE.assign(subject=range(40))))
 
 
 def test_case_tells_letters_apart_but_not_names(save):
