@@ -23,10 +23,14 @@ FILES = {
 }
 
 
+def folder():
+    return Path(os.environ["SPARSEFR_DATA"])
+
+
 @functools.cache
 def split(name):
     """Training features, their labels and test features: 300 eigenfaces, or USPS's pixels."""
-    data = sf.load(Path(os.environ["SPARSEFR_DATA"]) / FILES[name])
+    data = sf.load(folder() / FILES[name])
     train, test = data.split or next(sf.PerClassSplit(1).split(data.data, data.target))
     X, Y = data.data[train].astype(float), data.data[test].astype(float)
     if X.shape[1] > 300:

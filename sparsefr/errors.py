@@ -6,7 +6,7 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:  # the command line imports this module before it needs NumPy
     import numpy as np
@@ -31,6 +31,7 @@ class SolverError(SparseFRError):
     so that the good answers are not lost.
     """
 
+    refusal: Any = None  # the Refusal, if a solver cannot take the model
     predictions: np.ndarray | None = None
     status: np.ndarray | None = None
     gap: np.ndarray | None = None
@@ -76,6 +77,13 @@ def printable(text: str, stream: TextIO | None = None) -> str:
     if text.encode(encoding, "ignore").decode(encoding) != text:
         text = _SYMBOL.sub(_spell, text)
     return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+class Printable:
+    """Prints as its repr, in characters that standard output can encode."""
+
+    def __str__(self) -> str:
+        return printable(repr(self))
 
 
 def _spell(match: re.Match[str]) -> str:

@@ -10,8 +10,11 @@ import numpy as np
 from .modeling import maps, rules
 from .modeling.dictionaries import Centroids, Gallery, Identity, Variations
 from .modeling.model import Model
-from .modeling.terms import L1, Ball, Exact, GroupL2, NonNegative, Nuclear, Quadratic
-from .stages.built_in import Refit, Reweight, Vote
+from .modeling.terms import L1, L2, Ball, Exact, GroupL2, NonNegative, Nuclear, Quadratic, SumTo
+from .stages.refit import Refit
+from .stages.registry import NAMED
+from .stages.reweight import Reweight
+from .stages.vote import Vote
 
 __all__ = [
     "src",
@@ -31,6 +34,9 @@ __all__ = [
     "ssrc",
     "rsc",
     "nmr",
+    "hull",
+    "llc",
+    "sqrt_lasso",
 ]
 
 
@@ -140,3 +146,29 @@ def nmr(lam: float = 1.0) -> Model:
     The rule is argmin ‖Ta − T_c a_c‖_*.
     """
     return Model(Gallery(lam * Quadratic()), loss=Nuclear(), rule=rules.agreement_loss)
+
+
+def hull() -> Model:
+    """min ½‖y − Ta‖² subject to a ≥ 0 and Σa = 1: the nearest point of the convex hull."""
+    return Model(Gallery(NonNegative() + SumTo(1)), loss=Quadratic())
+
+
+def llc(lam: float = 0.001, sigma: float = 1.0) -> Model:
+    """min ½‖y − Ta‖² + ½λ Σ (dᵢaᵢ)² subject to Σa = 1, with dᵢ = exp(‖y − tᵢ‖ / σ).
+
+    This is locality-constrained linear coding. ‖y − tᵢ‖ is taken relative to the largest.
+    """
+    return Model(Gallery(lam * Quadratic(partial(_locality, sigma=sigma)) + SumTo(1)))
+
+
+def _locality(query: np.ndarray, atoms: np.ndarray, sigma: float) -> np.ndarray:
+    distances = _distances(query, atoms, 1.0)
+    return np.exp(2 * distances / (sigma * (distances.max() or 1.0)))
+
+
+def sqrt_lasso(lam: float = 0.05) -> Model:
+    """min ‖y − Ta‖₂ + λ‖a‖₁, the square-root lasso, whose λ need not follow the noise level."""
+    return Model(Gallery(lam * L1()), loss=L2())
+
+
+NAMED.update({name: globals()[name] for name in __all__})

@@ -12,16 +12,26 @@ import numpy as np
 from .errors import SolverError
 from .estimator.classifier import Classifier
 from .kernels.rows import unit_rows
+from .modeling.cone_form import ConeForm, cost_and_constraints, require_convex
 from .modeling.context import Context, Training
 from .modeling.dictionaries import Dictionary, Gallery
 from .modeling.model import Model
 from .modeling.rules import Rule
-from .modeling.term import Term, evaluate, require_convex, split
+from .modeling.term import Term, for_query
 from .modeling.terms import L1
 from .solvers.auto import resolve_solver
 from .solvers.base import Solver
+from .stages.base import declare
+from .stages.refit import Refit
 
-__all__ = ["check_dictionary", "check_model", "check_rule", "check_solver", "check_term"]
+__all__ = [
+    "check_dictionary",
+    "check_model",
+    "check_rule",
+    "check_solver",
+    "check_stage",
+    "check_term",
+]
 
 Shape = tuple[int, int]
 _MODELS = "src lasso esrc ridge sr_rls bpdn occlusion weighted_src group_src elastic_net nrc nmr"
@@ -52,15 +62,16 @@ def check_term(term: Term, image_shape: Shape = (4, 3)) -> None:
     rng, size = np.random.default_rng(0), image_shape[0] * image_shape[1]
     atoms = unit_rows(rng.random((size + 1, size)))
     context = Context(size, atoms[1:], np.arange(size) % 3, image_shape, atoms[:1])
-    bound = term.bind(context).map_weights(lambda weight: weight[0])
-    require_convex(bound.expression, [cp.Variable(size)], f"The term {term}")
+    bound = for_query(term.bind(context), 0)
+    require_convex(bound.expression, size, f"The term {term}")
 
     rows = rng.standard_normal((3, size)) * [[0.1], [1], [3]]
     steps = np.array([[0.03], [0.5], [2.0]])
     pairs = zip(rows, steps[:, 0], strict=True)
     points = np.array([_prox_by_cvxpy(bound, v, step) for v, step in pairs])
     both = np.vstack([rows, points])
-    costs, violations = np.transpose([evaluate(bound.expression(cp.Constant(v))) for v in both])
+    form = ConeForm(bound.expression, size)
+    costs, violations = np.transpose([form.evaluate(v, 1.0) for v in both])
     met = violations < 1e-6
     _require(_near(bound.value(both)[met], costs[met]), f"{term}: value differs from expression.")
     _require(met == (bound.violation(both) < 1e-6), f"{term}: violation differs from expression.")
@@ -69,7 +80,7 @@ def check_term(term: Term, image_shape: Shape = (4, 3)) -> None:
         _require(_near(bound.prox(given, steps), points, 1e-3), f"{term}: prox is wrong.")
         _require(given == rows, f"{term}: prox changes its input.")
         points = bound.prox(rows, steps)
-    if bound.has_conjugate:
+    if bound._has_conjugate:
         # s = (v − z) / step is a subgradient at the prox z, so f(z) + f*(s) = sᵀz.
         slopes = (rows - points) / steps
         _require(bound.dual_norm(slopes) <= 1.001, f"{term}: dual_norm is too large.")
@@ -90,7 +101,7 @@ def check_term(term: Term, image_shape: Shape = (4, 3)) -> None:
 
 def _prox_by_cvxpy(term: Term, v: np.ndarray, step: float) -> np.ndarray:
     z = cp.Variable(len(v))
-    cost, constraints = split(term.expression(z))
+    cost, constraints = cost_and_constraints(term.expression(z))
     problem = cp.Problem(cp.Minimize(step * cost + cp.sum_squares(z - v) / 2), constraints)
     problem.solve("CLARABEL", tol_gap_abs=1e-10, tol_gap_rel=1e-10)
     return z.value
@@ -98,7 +109,7 @@ def _prox_by_cvxpy(term: Term, v: np.ndarray, step: float) -> np.ndarray:
 
 def _conjugate_by_cvxpy(term: Term, s: np.ndarray) -> float:
     z = cp.Variable(len(s))
-    cost, constraints = split(term.expression(z))
+    cost, constraints = cost_and_constraints(term.expression(z))
     return cp.Problem(cp.Maximize(s @ z - cost), constraints).solve("CLARABEL")
 
 
@@ -109,16 +120,32 @@ def check_model(model: Any, solver: str | Solver = "auto", image_shape: Shape = 
     solution, name = clf.solve(Y), f"{clf.model_} on {solver}"
     _require(solution.status == "optimal", f"{name}: the statuses are {solution.status}.")
     tol = 2 * max(resolve_solver(solver).tol or 1e-4, 1e-5)
-    tiled = len(solution.stages) and solution.stages[-1].residual.shape != solution.residual.shape
     for q, y in enumerate(Y):
-        problem = clf.problem(y)
-        value = problem.solve("CLARABEL", tol_gap_abs=1e-10, tol_gap_rel=1e-10)
-        own = (solution.stages[-1] if tiled else solution).objective[q]
-        close = abs(own - value) <= tol * abs(value) + 1e-8
-        _require(close, f"{name}: the objective is {own}, but cvxpy finds {value}.")
+        call = clf.fitted_.recorded(Y[[q]])[1][-1]
+        value = clf.problem(y).solve("CLARABEL", tol_gap_abs=1e-10, tol_gap_rel=1e-10)
+        found = call.solution.objective[0]
+        close = abs(found - value) <= tol * abs(value) + 1e-8
+        _require(close, f"{name}: the objective is {found}, but cvxpy finds {value}.")
     copy = cloudpickle.loads(cloudpickle.dumps(clf)).set_params(n_jobs=2)
     same = copy.solve(Y[::-1]).predictions[::-1] == solution.predictions
     _require(same, f"{name}: predictions change with the batch, or after pickling.")
+
+
+def check_stage(stage: Any, solver: str | Solver = "auto", image_shape: Shape = (4, 3)) -> None:
+    """Check a stage as a model, and that it can be explained, nested, and run twice."""
+    check_model(stage, solver, image_shape)
+    (X, labels, Y), stage = _samples(image_shape), declare(stage)
+    before, name = cloudpickle.dumps(stage), type(stage).__name__
+    clf = Classifier(stage, solver, image_shape=image_shape).fit(X, labels)
+    solution = clf.solve(Y)
+    _require(before == cloudpickle.dumps(stage), f"{name} changes itself. Set attributes in steps.")
+    alone = np.vstack([clf.solve(y).scores for y in Y])
+    _require(_near(alone, solution.scores, 1e-3), f"{name}'s scores depend on the other queries.")
+    best = clf.classes_[solution.scores.argmax(axis=1)]
+    _require(best == solution.predictions, f"{name}'s predictions do not follow its scores.")
+    _require(clf.explain(Y[0]).prediction == best[0], f"{name} is explained with another label.")
+    for nested in (Refit(stage, "ridge"), Refit("lasso", stage)):
+        check_model(nested, "auto", image_shape)
 
 
 def check_dictionary(dictionary: Dictionary, image_shape: Shape = (4, 3)) -> None:
@@ -149,7 +176,9 @@ def check_solver(solver: str | Solver) -> None:
     for name in _MODELS.split():
         try:
             Classifier(name, solver, image_shape=(4, 3)).fit(X, labels)
-        except SolverError:  # it objects
+        except SolverError as error:
+            if error.refusal is None:
+                raise
             continue
         check_model(name, solver)
         taken += 1

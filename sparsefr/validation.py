@@ -4,6 +4,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
@@ -15,6 +16,8 @@ def as_matrix(values: Any, what: str) -> np.ndarray:
     plain = type(values) is np.ndarray and values.dtype.kind in "fiu"
     if plain and values.ndim == 2 and values.size:
         return values  # check_array costs more than a solve
+    if scipy.sparse.issparse(values):
+        raise InputError(f"Cannot use a sparse matrix as {what}. Pass its toarray().")
     if np.ma.is_masked(values):
         raise InputError(f"Found masked entries in {what}. Fill them in, or pass mask= to solve.")
     try:
@@ -38,11 +41,11 @@ def as_finite_rows(values: Any, what: str) -> np.ndarray:
     return rows
 
 
-def as_queries(values: Any, n_features: int, owner: str = "the model") -> np.ndarray:
+def as_queries(values: Any, n_features: int | None = None, owner: str = "the model") -> np.ndarray:
     """Queries as a matrix with a row each. A vector is one query."""
     single = is_vector(values)
     rows = as_matrix(np.reshape(values, (1, -1)) if single else values, "the queries")
-    if rows.shape[1] != n_features:
+    if n_features is not None and rows.shape[1] != n_features:
         given, wanted = rows.shape[single:], (n_features,) if single else (len(rows), n_features)
         if rows.shape == (n_features, 1):
             wanted = (1, n_features)
@@ -57,15 +60,6 @@ def is_vector(values: Any) -> bool:
     if isinstance(values, list | tuple):
         return len(values) > 0 and np.ndim(values[0]) == 0
     return getattr(values, "ndim", None) == 1
-
-
-def as_query(values: Any, n_features: int) -> np.ndarray:
-    """One finite query, as a float64 matrix of one row."""
-    rows = as_queries(values, n_features)
-    if len(rows) != 1:
-        raise InputError(f"Expected one query of shape ({n_features},), but got {rows.shape}.")
-    require_finite(rows, "the query")
-    return np.array(rows, dtype=np.float64)
 
 
 def as_labels(values: Any, count: int, what: str) -> np.ndarray:

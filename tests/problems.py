@@ -10,7 +10,45 @@ import sparsefr as sf
 from sparsefr.solvers.auto import NATIVE
 
 CVXPY = ["CLARABEL", "ECOS", "OSQP", "SCS", "HIGHS"]
+COLUMNS = ["direct", "active_set", "homotopy", "interior_point", "admm", *CVXPY]
+# Which solver takes which model, in the order of COLUMNS. test_models asserts it both ways.
+TAKES = {
+    "src":          "- x x x x  x x x x x",
+    "lasso":        "- x x x x  x x x x x",
+    "esrc":         "- x x x x  x x x x x",
+    "ridge":        "x x x x x  x x x x x",
+    "sr_rls":       "- x x x x  x x x x x",
+    "bpdn":         "- x x x x  x x - x -",
+    "occlusion":    "- - - x x  x x x x x",
+    "partitioned":  "- - - x x  x x x x x",
+    "weighted_src": "- x x x x  x x x x x",
+    "group_src":    "- - - x x  x x - x -",
+    "elastic_net":  "- x x x x  x x x x x",
+    "nrc":          "- x x x x  x x x x x",
+    "crc":          "x x x x x  x x x x x",
+    "procrc":       "x x x x x  x x x x x",
+    "ssrc":         "- x x x x  x x x x x",
+    "rsc":          "- x x x x  x x x x x",
+    "nmr":          "- - - - x  x - - x -",
+    "hull":         "- x x x x  x x x x x",
+    "llc":          "x x x x x  x x x x x",
+    "sqrt_lasso":   "- - - x x  x x - x -",
+}  # fmt: skip
+if "ECOS" not in cp.installed_solvers():  # it is an extra on some platforms
+    CVXPY.remove("ECOS")
 BACK_ENDS = ["auto", *NATIVE, *CVXPY]
+
+
+def takers(name):
+    """The back ends that take a named model."""
+    marks = dict(zip(COLUMNS, TAKES[name].split(), strict=True), auto="x")
+    return [solver for solver in BACK_ENDS if marks[solver] == "x"]
+
+
+def each_taker(*names):
+    """Run a test for each of these named models, on each back end that takes it."""
+    pairs = [(name, solver) for name in names for solver in takers(name)]
+    return pytest.mark.parametrize(("name", "solver"), pairs)
 
 
 def unit(rows):
@@ -66,13 +104,3 @@ def lasso_on(atoms, lam=0.01):
 def slack(solver):
     """How far an optimal objective may be from the true one, relatively."""
     return 2 * max(sf.solvers.resolve_solver(solver).tol or 1e-4, 1e-7)
-
-
-def or_skip(action, *args, **kwargs):
-    """Run it, and skip the test if the solver says beforehand that it cannot take the model."""
-    try:
-        return action(*args, **kwargs)
-    except sf.SolverError as error:
-        if not str(error).startswith("Cannot use"):
-            raise
-        pytest.skip(str(error))

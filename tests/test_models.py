@@ -5,7 +5,7 @@ import functools
 import cvxpy as cp
 import numpy as np
 import pytest
-from problems import BACK_ENDS, minimum, or_skip, people, slack, unit
+from problems import BACK_ENDS, each_taker, minimum, takers, people, slack, unit
 
 import sparsefr as sf
 
@@ -27,6 +27,8 @@ def by_hand(name, y):
     """The optimal value, and a distance for each class."""
     a, b, e = cp.Variable(30), cp.Variable(30), cp.Variable(20)
     misfit, ridge = cp.sum_squares(y - T @ a) / 2, 0.001 * cp.sum_squares(a) / 2
+    apart = np.linalg.norm(T.T - y, axis=1)
+    local = np.exp(apart / apart.max())
     plain = {
         "src": (cp.norm1(a), [T @ a == y]),
         "lasso": (misfit + 0.005 * cp.norm1(a), []),
@@ -36,6 +38,9 @@ def by_hand(name, y):
         "group_src": (misfit + 0.005 * sum(cp.norm2(a[c == LABELS]) for c in CLASSES), []),
         "elastic_net": (misfit + 0.005 * cp.norm1(a) + ridge, []),
         "nrc": (misfit, [a >= 0]),
+        "hull": (misfit, [a >= 0, cp.sum(a) == 1]),
+        "llc": (misfit + 0.001 * cp.sum_squares(cp.multiply(local, a)) / 2, [cp.sum(a) == 1]),
+        "sqrt_lasso": (cp.norm2(y - T @ a) + 0.05 * cp.norm1(a), []),
     }
     if name in plain:
         return minimum(*plain[name]), residuals(y, a.value)
@@ -74,17 +79,32 @@ def expected(name):
 ONE_PROBLEM = [name for name in sf.models.__all__ if name not in ("rsc", "partitioned")]
 
 
-@pytest.mark.parametrize("solver", BACK_ENDS)
-@pytest.mark.parametrize("name", ONE_PROBLEM)
+@pytest.mark.parametrize("name", sf.models.__all__)
+def test_the_table_says_which_solver_takes_which_model(name):
+    taken = []
+    for solver in BACK_ENDS:
+        try:
+            sf.Classifier(name, solver, image_shape=SHAPE).fit(X, LABELS)
+            taken.append(solver)
+        except sf.SolverError as error:
+            assert error.refusal.kind == "unsuitable"
+    assert taken == takers(name)
+
+
+@each_taker(*ONE_PROBLEM)
 def test_model_matches_cvxpy_by_hand(name, solver):
     if (name, solver) == ("sr_rls", "admm"):  # a gap of 1e-4 leaves the smallest coefficients open
         solver = sf.solvers.ADMM(tol=1e-6)
-    clf = or_skip(sf.Classifier(name, solver, image_shape=SHAPE).fit, X, LABELS)
+    clf = sf.Classifier(name, solver, image_shape=SHAPE).fit(X, LABELS)
     solution, (values, distances) = clf.solve(Y), expected(name)
     assert list(solution.status) == ["optimal"] * 3 and solution.certified.all()
     assert solution.objective == pytest.approx(values, rel=slack(solver), abs=1e-11)
     assert list(clf.predict(Y)) == list(distances.argmin(axis=1))
-    assert -solution.scores.max(axis=1) == pytest.approx(distances.min(axis=1), abs=0.02)
+    # Near the optimum the objective grows with the square of the distance from it.
+    error = 10 * np.sqrt(slack(solver) * values).max()
+    assert -solution.scores.max(axis=1) == pytest.approx(
+        distances.min(axis=1), abs=min(error, 0.02)
+    )
 
 
 @pytest.mark.parametrize("name", ONE_PROBLEM)

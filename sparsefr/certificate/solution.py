@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import SolverError, abridge, joint_name
-from ..modeling.bound import Codes
+from ..errors import Printable, SolverError, abridge, joint_name
+from ..modeling.operators import Codes
 
 _ADVICE = {
     "infeasible": (
@@ -16,18 +16,19 @@ _ADVICE = {
     ),
     "limit": "The solver reached a limit on iterations or time: raise it, or try another solver.",
     "inaccurate": "The certificate missed the tolerance: try another solver, or a larger tol.",
+    "unbounded": "The cost has no lower bound. Add a penalty or a constraint that gives it one.",
     "error": "The solver failed. Its own words are in solve(Y).stats.",
 }
 
 
 @dataclass(repr=False)
-class Solution:
+class Solution(Printable):
     """Judged answers. Every array has a row for each query, in the units after scaling.
 
     `coef`, `parts` and `support` map each code's name to x, to D x, and to which entries of x are
-    nonzero. `gap` is NaN where the model has no certificate. `certified` marks answers that are
-    "optimal" by the certificate. `predictions`, `scores` and `sci` are None without classes.
-    `stages` holds the solutions of a model's earlier stages, or of its tiles.
+    nonzero. `lower_bound` is at most the optimum, and `certified` marks the answers that it proves
+    "optimal". `predictions`, `scores`, `sci` and `classes_used` are None without classes.
+    `stages` holds the solutions of a stage's other solves, and `step` names each one's step.
     """
 
     coef: Codes
@@ -36,6 +37,7 @@ class Solution:
     residual: np.ndarray
     dual: np.ndarray
     objective: np.ndarray
+    lower_bound: np.ndarray
     gap: np.ndarray
     infeasibility: np.ndarray
     certified: np.ndarray
@@ -49,6 +51,8 @@ class Solution:
     predictions: Any = None
     scores: Any = None
     sci: Any = None
+    classes_used: Any = None  # for each class, whether it has a nonzero coefficient
+    step: str = ""
     stages: list["Solution"] = field(default_factory=list)
 
     def __len__(self) -> int:
@@ -57,7 +61,7 @@ class Solution:
     def __repr__(self) -> str:
         kinds, counts = np.unique(self.status.astype(str), return_counts=True)
         statuses = ", ".join(f"{count} {kind}" for kind, count in zip(kinds, counts, strict=True))
-        gap = "no certificate" if np.isnan(self.gap).any() else f"gap ≤ {self.gap.max():.1e}"
+        gap = f"gap ≤ {self.gap.max():.1e}"
         sizes = ", ".join(
             f"{name} {used.sum(axis=1).mean():.0f} of {used.shape[1]}"
             for name, used in self.support.items()
@@ -114,15 +118,25 @@ class Solution:
             stages=earlier + self.stages,
         )
 
+    def totals(self) -> dict[str, Any]:
+        """The fields that `after` combines."""
+        names = "status certified gap infeasibility n_iter solver setup_time solve_time"
+        return {name: getattr(self, name) for name in names.split()}
+
+    def with_rows(self, rows: np.ndarray, other: "Solution", better: np.ndarray) -> "Solution":
+        """A copy that takes from `other`, a solution for `rows`, those that `better` marks."""
+        order = np.arange(len(self))
+        order[rows[better]] = len(self) + np.flatnonzero(better)
+        return Solution.concatenate([self, other]).take(order)
+
     def take(self, rows: np.ndarray) -> "Solution":
         """The solution for these queries, given by their numbers."""
         taken = {f.name: _take(getattr(self, f.name), rows) for f in _ROWS}
         return replace(self, **taken, stages=[stage.take(rows) for stage in self.stages])
 
 
-_ROWS = [
-    f for f in fields(Solution) if f.name not in ("solver", "setup_time", "solve_time", "stages")
-]
+_SHARED = ("solver", "setup_time", "solve_time", "step", "stages")
+_ROWS = [f for f in fields(Solution) if f.name not in _SHARED]
 
 
 def _severity(status: np.ndarray) -> np.ndarray:

@@ -275,7 +275,7 @@ def models(as_json: o.Json = False, output: o.Output = None) -> None:
     with working():
         import pandas as pd
 
-        from ..stages.registry import named_models, parameters
+        from ..stages.registry import parameters
 
         rows = [
             {
@@ -284,7 +284,7 @@ def models(as_json: o.Json = False, output: o.Output = None) -> None:
                 "formula": function().formula(),
                 "description": " ".join((inspect.getdoc(function) or "").split()),
             }
-            for name, function in named_models().items()
+            for name, function in ((name, getattr(sf.models, name)) for name in sf.models.__all__)
         ]
         if output is not None:
             sf.experiments.save_table(pd.DataFrame(rows), output)

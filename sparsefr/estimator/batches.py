@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import joblib
@@ -10,12 +10,17 @@ import numpy as np
 
 from ..certificate.solution import Solution
 from ..modeling.context import Training
+from ..modeling.model import stand_in_training
 from ..solvers.auto import resolve_solver
 from ..solvers.base import Solver
-from ..stages.plans import Adjustment, Declaration, Plan, make_plan, models_in
-from ..stages.registry import declare
+from ..stages.base import Declaration, declare, models_in
+from ..stages.plan import Plan, make_plan
+from ..stages.single import UNCHANGED, Call
 from ..threads import map_in_parallel
 from ..validation import as_queries, require_finite
+
+# The entries of a chunk's widest array. Where everything is kept, small chunks would save nothing.
+CHUNK_ENTRIES, KEPT_CHUNK_ENTRIES = 2**19, 2**21
 
 
 def whole(solution: Solution) -> Solution:
@@ -51,11 +56,14 @@ class Fitted:
         raw: bool = True,
     ) -> list[Any]:
         """What `keep` takes from each chunk's solution. Queries not `raw` are features already."""
-        width = max(sum(b.size for b in single.model.blocks) for single in self.plan.singles())
-        width = max(width, self.plan.training.samples.shape[1])
+        widths = [sum(b.size for b in single.problem.blocks) for single in self.plan.singles()]
+        width = max([*widths, self.plan.training.samples.shape[1]])
         n_workers = 1 if len(queries) == 1 else joblib.effective_n_jobs(n_jobs)
-        # Where everything is kept, small chunks would save no memory.
-        size = min(2**21 // width, 2048) if keep is whole else min(2**19 // width, 256)
+        size = (
+            min(KEPT_CHUNK_ENTRIES // width, 2048)
+            if keep is whole
+            else min(CHUNK_ENTRIES // width, 256)
+        )
         size = max(size, 64)
         count = min(n_workers * -(-len(queries) // (size * n_workers)), len(queries))
         ends = [len(queries) * index // count for index in range(count + 1)]
@@ -64,7 +72,12 @@ class Fitted:
         return [*map(work, chunks)] if n_workers == 1 else map_in_parallel(work, chunks, n_workers)
 
     def _run_chunk(self, chunk: np.ndarray, keep: Callable[[Solution], Any], raw: bool) -> Any:
-        return keep(self.plan.solve(self.prepared(chunk, raw), Adjustment()))
+        return keep(self.plan.solve(self.prepared(chunk, raw), UNCHANGED))
+
+    def recorded(self, queries: np.ndarray) -> tuple[Solution, list[Call]]:
+        """The solution for a few queries, and each convex problem that was solved on the way."""
+        calls: list[Call] = []
+        return self.plan.solve(self.prepared(queries), UNCHANGED, calls), calls
 
 
 def solve(
@@ -80,9 +93,8 @@ def solve(
     Nothing is scaled. If the atoms have labels, the Solution has predictions too.
     """
     declaration = declare(model)
-    trainings = [part.own_training(image_shape) for part in models_in(declaration)]
-    labels = [training.labels for training in trainings if len(training.labels)]
-    training = replace(trainings[0], labels=np.concatenate(labels or [np.empty(0)]))
+    width = as_queries(Y).shape[1]
+    training = stand_in_training(models_in(declaration), image_shape, width)
     queries = as_queries(Y, training.samples.shape[1])
     require_finite(queries, "the queries")
     fitted = Fitted.make(declaration, resolve_solver(solver), training)

@@ -1,39 +1,31 @@
 """Classifier: a model as a scikit-learn estimator."""
 
 import contextlib
-import itertools
 import pickle
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import cloudpickle
 import cvxpy as cp
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import validate_data
 
 from ..certificate.solution import Solution, insist
 from ..data.pixels import as_shape
 from ..errors import InputError, ModelError, SparseFRError
-from ..features.projections import output_shape
+from ..features.fitted import FittedFeatures
 from ..features.thumbnails import Thumbnails
 from ..modeling.context import Training
+from ..modeling.problem import Problem
+from ..solvers.active_set.homotopy import RegularizationPath, regularization_path
 from ..solvers.auto import resolve_solver
 from ..solvers.base import Solver
-from ..solvers.homotopy import RegularizationPath, regularization_path
 from ..stages import registry
-from ..stages.plans import Adjustment, Posed
-from ..validation import (
-    as_finite_rows,
-    as_labels,
-    as_matrix,
-    as_queries,
-    as_query,
-    is_vector,
-    require_finite,
-)
+from ..stages.base import declare
+from ..stages.single import Single
+from ..validation import as_labels, as_matrix, as_queries, is_vector, require_finite
 from . import rejection
 from .batches import Fitted, whole
 from .masks import as_mask, by_mask
@@ -82,7 +74,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Build the dictionaries from the rows of X, and set the solver up."""
         self.__dict__.pop("fitted_", None)  # a fit that fails must not leave the last in force
-        declaration, solver = registry.declare(self.model), resolve_solver(self.solver)
+        self.model_, solver = declare(self.model), resolve_solver(self.solver)
         if y is None:
             raise InputError("Classifier requires y to be passed, but the target y is None.")
         samples = as_matrix(X, "the gallery")
@@ -90,49 +82,29 @@ class Classifier(ClassifierMixin, BaseEstimator):
         labels = as_labels(y, len(samples), "the gallery")
         self.n_features_in_ = samples.shape[1]
         self._match_names(X, reset=True)
-        training = self._training(samples, labels)
-        self._thumbnails = None
-        if self.features is not None and self.image_shape is not None:
-            self._thumbnails = Thumbnails(samples, as_shape(self.image_shape), training.samples)
-        fitted = Fitted.make(declaration, solver, training)
+        shape = self.image_shape
+        shape = None if shape is None else as_shape(shape, n_features=samples.shape[1])
+        features = FittedFeatures(self.features, samples, labels, shape)
+        self.features_, self._thumbnails = features.transformer, None
+        if self.features is not None and shape is not None:
+            self._thumbnails = Thumbnails(samples, shape, features.gallery)
+        return self._fit_on(features, labels, solver)
+
+    def _fit_on(
+        self, features: FittedFeatures, labels: np.ndarray, solver: Solver, rows: Any = slice(None)
+    ) -> Self:
+        """The rest of `fit`, on these rows of features that several classifiers may share."""
+        shape, normalize = features.image_shape, bool(self.normalize)
+        training = Training(
+            features.gallery[rows], labels[rows], shape, normalize, features.transform
+        )
+        fitted = Fitted.make(self.model_, solver, training)
         singles = fitted.plan.singles()
         if any(single.atoms is None for single in singles):
             raise ModelError("To classify, a model needs atoms with labels, as Gallery has.")
-        self.solver_choice_ = "\n".join(dict.fromkeys(s.engine.reason for s in singles))
-        self.model_, self.classes_, self.fitted_ = declaration, training.classes, fitted
+        self.solver_choice_ = "\n".join(dict.fromkeys(single.reason for single in singles))
+        self.classes_, self.fitted_ = training.classes, fitted
         return self
-
-    def _training(self, samples: np.ndarray, labels: np.ndarray) -> Training:
-        shape = self.image_shape
-        shape = None if shape is None else as_shape(shape, n_features=samples.shape[1])
-        if self.features is None:
-            self.features_ = None
-            own = np.array(samples, dtype=np.float64, order="C")
-            return Training(own, labels, shape, bool(self.normalize))
-        if not hasattr(self.features, "transform"):
-            raise InputError(
-                f"features must be a transformer, such as sf.Eigenfaces(): got {self.features!r}."
-            )
-        features = clone(self.features)
-        settings = features.get_params().items()
-        unset = [key for key, value in settings if key.endswith("image_shape") and value is None]
-        if unset:
-            features.set_params(**dict.fromkeys(unset, shape))
-        # Outside transformers compute in the precision that they get. Ours need no wider copy.
-        parts = [features, *(value for _, value in settings)]
-        widen = not any(type(part).__module__.startswith("sparsefr.") for part in parts)
-        transform = _Transform(features, widen)
-        own = as_finite_rows(
-            features.fit_transform(transform.prepared(samples), labels), "the features"
-        )
-        self.features_ = features
-        return Training(
-            own.copy() if np.may_share_memory(own, samples) else own,
-            labels,
-            output_shape(features),
-            bool(self.normalize),
-            transform,
-        )
 
     def solve(self, Y: Any, mask: Any = None) -> Solution:
         """Solve for each row of Y, or for one vector. A query that fails shows in `status`.
@@ -158,32 +130,40 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         Its variables are named after the codes. Earlier stages are solved first.
         """
-        _, model, query = self._posed(as_query(y, self._width()), stage)
-        return model.take(0).formulate(cp.Parameter(query.size, "y", query[0]))
+        _, problem, query = self._posed(self._one_query(y), stage)
+        return problem.to_cvxpy(query[0])
 
     def certify(
         self, Y: Any, coef: Any, dual: Any = None, *, stage: int = -1, tol: float = 1e-6
     ) -> Solution:
         """Judge codes from elsewhere: a dict by name, or the codes side by side, a row a query."""
-        queries = self._queries(Y)
-        require_finite(queries, "the queries")
-        plan, model, queries = self._posed(queries, stage)
-        return plan.decide(plan.engine.certify(model, queries, coef, dual, tol), model, queries)
+        single, problem, queries = self._posed(self._queries(Y), stage)
+        judged = single.engine(problem).certify(problem, queries, coef, dual, tol)
+        return single.decide(judged, problem, queries)
 
     def path(self, y: Any, down_to: float = 0.0, stage: int = 0) -> RegularizationPath:
         """One query's codes for every λ, from the one that gives zero down to `down_to`."""
-        _, model, query = self._posed(as_query(y, self._width()), stage)
-        return regularization_path(model, query, self.classes_, down_to)
+        _, problem, query = self._posed(self._one_query(y), stage)
+        return regularization_path(problem, query, self.classes_, down_to)
 
     def explain(self, y: Any, *, truth: Any = None, mask: Any = None) -> "Explanation":
         """One query's parts, code and residuals as a figure, with the class `truth` marked."""
         from ..plots.explanation import explain  # matplotlib is slow to import
 
-        query = as_queries(y, self._width())
-        if len(query) != 1:
-            raise InputError(f"explain takes one query, but got {len(query)}. Pass one row.")
-        solution = self.solve(y, mask)
-        return explain(self.fitted_, self._thumbnails, query.astype(float), solution, truth)
+        query, fitted = self._one_query(y), self.fitted_
+        if mask is not None:
+            fitted = fitted.on(fitted.plan.training.hide(self._mask(query, mask)[0]))
+        else:
+            require_finite(query, "the query")
+        solution, calls = fitted.recorded(query)
+        return explain(
+            solution,
+            calls,
+            self.fitted_.plan.training,
+            self._thumbnails,
+            query.astype(float),
+            truth,
+        )
 
     def sci_threshold(self, false_accept: float = 0.05) -> float:
         """The SCI that only this share of strangers exceed. Accept a query if its SCI is above.
@@ -214,6 +194,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if mask is None:
             require_finite(queries, "the queries")
             return self.fitted_.run(queries, keep, self.n_jobs), None
+        return by_mask(self.fitted_, queries, self._mask(queries, mask), keep, self.n_jobs)
+
+    def _mask(self, queries: np.ndarray, mask: Any) -> np.ndarray:
         if self.features_ is not None:
             raise InputError(
                 "mask= marks pixels, which features mix together. Use features=None, on pictures "
@@ -221,11 +204,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
             )
         mask = as_mask(mask, queries.shape, self.fitted_.plan.training.image_shape)
         require_finite(queries, "the queries", skipped=mask)
-        return by_mask(self.fitted_, queries, mask, keep, self.n_jobs)
+        return mask
 
-    def _posed(self, queries: np.ndarray, stage: int) -> Posed:
-        problems = self.fitted_.plan.pose(self.fitted_.prepared(queries), Adjustment())
-        posed = list(itertools.islice(problems, stage + 1 if stage >= 0 else None))
+    def _posed(self, queries: np.ndarray, stage: int) -> tuple[Single, Problem, np.ndarray]:
+        """One of the convex problems that these queries lead to, and its scaled queries."""
+        require_finite(queries, "the queries")
+        if isinstance(plan := self.fitted_.plan, Single):  # nothing has to be solved first
+            scaled = self.fitted_.prepared(queries)
+            posed = [(plan, plan.problem.for_queries(scaled), scaled)]
+        else:
+            posed = [(c.single, c.problem, c.queries) for c in self.fitted_.recorded(queries)[1]]
         if not -len(posed) <= stage < len(posed):
             raise InputError(f"There is no stage {stage}: the model solves {len(posed)} problems.")
         return posed[stage]
@@ -239,7 +227,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         width = self._width()
         if not is_vector(Y):
             self._match_names(Y, reset=False)
+        elif hasattr(Y, "to_frame") and hasattr(self, "feature_names_in_"):  # a row of a frame
+            self._match_names(Y.to_frame().T, reset=False)
         return as_queries(Y, width, type(self).__name__)
+
+    def _one_query(self, y: Any) -> np.ndarray:
+        query = self._queries(y)
+        if len(query) != 1:
+            raise InputError(f"Expected one query, but got shape {query.shape}. Pass one row.")
+        return query
 
     def _match_names(self, X: Any, reset: bool) -> None:
         if hasattr(X, "columns") or hasattr(self, "feature_names_in_"):
@@ -261,11 +257,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
             with contextlib.suppress(SparseFRError):  # a wrong model is reported by fit
                 own = registry.parameters(self._model_function())
                 params |= {f"model__{key}": value for key, value in own.items()}
+            with contextlib.suppress(SparseFRError):
+                params["solver__tol"] = resolve_solver(self.solver).tol
         return params
 
     def set_params(self, **params: Any) -> Self:
         own = {key: params.pop(key) for key in list(params) if key.startswith("model__")}
+        options = {
+            k.partition("__")[2]: params.pop(k) for k in [*params] if k.startswith("solver__")
+        }
         super().set_params(**params)
+        if any(self.get_params().get(f"solver__{k}", self) is not v for k, v in options.items()):
+            self.solver = resolve_solver(self.solver).with_options(**options)
         if own:
             present = self.get_params()
             changed = {
@@ -283,15 +286,3 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(pickle.loads(state["pickled"]))
-
-
-@dataclass(frozen=True)
-class _Transform:
-    features: Any
-    widen: bool
-
-    def prepared(self, rows: np.ndarray) -> np.ndarray:
-        return np.asarray(rows, np.float64 if self.widen else None)
-
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
-        return as_finite_rows(self.features.transform(self.prepared(rows)), "the features")

@@ -1,6 +1,5 @@
 """compare_solvers: several back ends on the same queries, judged by the same certificate."""
 
-import copy
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -16,7 +15,7 @@ from ..errors import InputError, ModelError
 from ..estimator.classifier import Classifier
 from ..solvers.auto import NATIVE
 from ..solvers.base import Solver
-from ..solvers.cvxpy_solver import Cvxpy
+from ..solvers.conic.cvxpy_solver import Cvxpy
 from .contenders import as_solver, contenders, labelled
 from .measuring import Bench, Outcome, measure, ranked
 from .progress import progress_bar
@@ -64,8 +63,8 @@ def compare_solvers(
     sizes = [len(train) if size is None else size for size in _listed(gallery_size)]
     if not all(is_count(size) and size <= len(train) for size in sizes):
         raise InputError(f"A gallery size must be from 1 to {len(train)}: got {gallery_size!r}.")
-    contender, *others = contenders(model, data, features, "auto", seed)
-    if others or type(contender.estimator) is not Classifier:
+    contender, *others = contenders(model, data, features, "auto", seed, min(sizes))
+    if others or not isinstance(contender.estimator, Classifier):
         raise ModelError("Solvers are compared on one model of sparsefr with one kind of features.")
 
     random = np.random.default_rng(seed)
@@ -108,17 +107,11 @@ def _entries(solvers: Any, tolerances: list[Any]) -> list[tuple[str, Solver, boo
         solver = as_solver(given)
         by_name = isinstance(given, str) and ".py:" not in given
         both = by_name and isinstance(solver, Cvxpy) and not isinstance(solvers, Mapping)
-        entries += [(label, _with_tol(solver, tol), both) for tol in tolerances]
+        entries += [
+            (label, solver if tol is None else solver.with_options(tol=tol), both)
+            for tol in tolerances
+        ]
     return entries
-
-
-def _with_tol(solver: Solver, tol: float | None) -> Solver:
-    if tol is None:
-        return solver
-    solver = copy.copy(solver)
-    object.__setattr__(solver, "tol", tol)  # solvers may be frozen
-    Solver.__post_init__(solver)
-    return solver
 
 
 def _run(

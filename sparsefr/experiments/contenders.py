@@ -7,15 +7,16 @@ from typing import Any
 
 from sklearn.base import clone
 
-import sparsefr
-
 from ..data.dataset import Dataset
 from ..errors import InputError, SolverError
 from ..estimator.classifier import Classifier
+from ..estimator.pipeline import face_pipeline
 from ..solvers.auto import resolve_solver
 from ..solvers.base import Solver
 from ..stages import registry
+from ..stages.base import declare
 from .feature_choice import as_features, features_label, fitting_features
+from .projection import is_plain
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +48,7 @@ def labelled(given: Any, name: Callable[[Any], str], what: str) -> dict[str, Any
 def model_label(model: Any) -> str:
     if isinstance(model, str):
         return model
-    if type(model) is Classifier:
+    if isinstance(model, Classifier):
         return model_label(model.model)
     return getattr(getattr(model, "func", model), "__name__", type(model).__name__)
 
@@ -67,12 +68,12 @@ def as_estimator(model: Any, data: Dataset, solver: Any = "auto") -> Any:
     """An estimator for an estimator, a declaration, a function that gives either, or a name."""
     if isinstance(model, str):
         is_pipeline = model.strip().lower().replace("-", "_") == "face_pipeline"
-        model = sparsefr.face_pipeline if is_pipeline else registry.find(model)
+        model = face_pipeline if is_pipeline else registry.find(model)
     if callable(model) and not _is_estimator(model):
         model = _called(model, data)
     solver = None if solver == "auto" else as_solver(solver)
     if not _is_estimator(model):
-        return Classifier(registry.declare(model), solver or "auto")
+        return Classifier(declare(model), solver or "auto")
     estimator = clone(model, safe=False)
     if solver is not None and isinstance(estimator, Classifier) and estimator.solver == "auto":
         estimator.set_params(solver=solver)
@@ -84,7 +85,7 @@ def _is_estimator(model: Any) -> bool:
 
 
 def _called(function: Any, data: Dataset) -> Any:
-    """The function's estimator. One that gives anything else is left to `registry.declare`."""
+    """The function's estimator. One that gives anything else is left to `declare`."""
     wants_shape = registry.parameters(function).get("image_shape", "absent") is None
     if wants_shape and data.image_shape is None:
         raise InputError(
@@ -110,7 +111,13 @@ def with_defaults(estimator: Any, **defaults: Any) -> Any:
 
 
 def contenders(
-    models: Any, data: Dataset, features: Any, solver: Any, seed: int, corrupted: bool = False
+    models: Any,
+    data: Dataset,
+    features: Any,
+    solver: Any,
+    seed: int,
+    n_train: int,
+    corrupted: bool = False,
 ) -> list[Contender]:
     """Each model with each kind of features. One that brings its own features keeps them."""
 
@@ -125,13 +132,11 @@ def contenders(
         estimator, own = as_estimator(model, data, solver), kinds
         if getattr(estimator, "features", None) is not None:
             own = {"its own": None}
-            if type(estimator) is Classifier:  # lifted out, so that equal ones are fitted once
+            if is_plain(estimator):  # lifted out, so that equal ones are fitted once
                 own, estimator.features = {name(estimator.features): estimator.features}, None
         elif automatic:
-            declaration = (
-                registry.declare(estimator.model) if type(estimator) is Classifier else None
-            )
-            fitting = fitting_features(declaration, data, corrupted)
+            declaration = declare(estimator.model) if isinstance(estimator, Classifier) else None
+            fitting = fitting_features(declaration, data, n_train, corrupted)
             own = {name(fitting): fitting}
         shape = getattr(estimator, "image_shape", None) or data.image_shape
         for kind_label, kind in own.items():

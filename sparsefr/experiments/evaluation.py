@@ -64,7 +64,9 @@ def evaluate(
     # Pictures shrink before they are corrupted: afterwards, averaging would spoil every pixel.
     if _is(cv, "lighting") or (corrupted and _is(features, "auto")):
         data = shrunk(data, PROTOCOL_PIXELS)
-    entered = contenders(models, data, features, solver, seed, corrupted)
+    entered = contenders(
+        models, data, features, solver, seed, min(len(train) for train, _ in splits), corrupted
+    )
     experiment = Experiment(data, value_range, splits, entered, corruptions, seed)
     tasks = experiment.tasks(count_workers(n_jobs))
 

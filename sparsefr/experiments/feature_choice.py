@@ -1,8 +1,6 @@
 """Features by name, and the ones that fit a declaration."""
 
 import re
-import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,17 +8,17 @@ import numpy as np
 from ..data.dataset import Dataset
 from ..errors import InputError
 from ..features.projections import Downsample, Eigenfaces, Fisherfaces, Randomfaces
-from ..modeling.context import Training
-from ..modeling.dictionaries import Identity
-from ..modeling.model import Model
+from ..modeling.dictionaries import Centroids
+from ..modeling.term import summands
+from ..modeling.terms import Ball
 from ..stages import registry
-from ..stages.built_in import Reweight, Vote
-from ..stages.plans import Declaration, Stage, models_in
+from ..stages.base import Declaration, models_in
 
 NAMED: dict[str, Any] = {
     kind.__name__.lower(): kind for kind in (Eigenfaces, Randomfaces, Downsample, Fisherfaces)
 }
 _RAW = ("pixels", "raw", "none")
+_EIGENFACES = 300
 _ENOUGH_PIXELS = 48 * 42
 
 
@@ -63,42 +61,21 @@ def features_label(features: Any, data: Dataset) -> str:
     return name if size is None else f"{name}:{'x'.join(map(str, np.ravel(size)))}"
 
 
-def fitting_features(declaration: Declaration | None, data: Dataset, corrupted: bool) -> Any:
+def fitting_features(
+    declaration: Declaration | None, data: Dataset, n_train: int, corrupted: bool
+) -> Any:
     """Eigenfaces, unless the model or the corruption is about single pixels."""
-    if declaration is not None and needs_pixels(declaration):
+    if declaration is not None and declaration.needs_pixels:
         large = data.image_shape and data.data.shape[1] > _ENOUGH_PIXELS
         return Downsample(_ENOUGH_PIXELS) if large and not corrupted else None
+    models = [] if declaration is None else models_in(declaration)
     # No code meets a constraint on the residual when there are more pixels than atoms.
-    strict = declaration is not None and any(m.loss.is_constraint for m in models_in(declaration))
-    return None if corrupted and not strict else Eigenfaces(300)
-
-
-def needs_pixels(declaration: Declaration) -> bool:
-    """Whether the model treats a sample's entries as pixels, which eigenfaces would mix."""
-    if isinstance(declaration, Model):
-        has_identity = any(isinstance(d, Identity) for d in declaration.dictionaries)
-        return has_identity or _binds_only_to_pictures(declaration)
-    inner: list[Declaration] = [p for p in vars(declaration).values() if isinstance(p, Stage)]
-    inner += declaration.models()
-    return isinstance(declaration, Vote | Reweight) or any(map(needs_pixels, inner))
-
-
-def _binds_only_to_pictures(model: Model) -> bool:
-    """Try the model on made-up samples, so that users' own terms and dictionaries count too."""
-    random = np.random.default_rng(0)
-    pictures = Training(
-        random.random((9, 64)),
-        np.arange(9) % 3,
-        (8, 8),
-        transform=lambda rows: random.random((len(rows), 64)),
-    )
-
-    def binds(training: Training) -> bool:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                model.bind(training)
-        except Exception:  # a real fault is reported when the model meets the real data
-            return False
-        return True
-
-    return not binds(replace(pictures, image_shape=None)) and binds(pictures)
+    if corrupted and not any(model.loss.is_constraint for model in models):
+        return None
+    count = _EIGENFACES
+    for model in models:
+        if any(isinstance(term, Ball) and not term.radius for term in summands(model.loss)):
+            # With as many equations as atoms, one code fits, and the penalty selects nothing.
+            means = all(isinstance(dictionary, Centroids) for dictionary in model.dictionaries)
+            count = min(count, max((len(np.unique(data.target)) if means else n_train) // 2, 1))
+    return Eigenfaces(count)

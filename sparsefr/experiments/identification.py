@@ -57,11 +57,11 @@ def identify(
     gallery = training_part(as_dataset(gallery))
     if model is None:
         model = "face_pipeline" if gallery.image_shape and features == "auto" else "sr_rls"
-    contender = contenders(model, gallery, features, solver, seed=0)[0]
+    contender = contenders(model, gallery, features, solver, 0, len(gallery.data))[0]
     classifier = clone(contender.estimator)
     if not hasattr(classifier, "sci_threshold"):
         raise ModelError(f"{contender.label} gives no SCI. Use a model of sparsefr.")
-    if type(classifier) is Classifier:
+    if isinstance(classifier, Classifier) and classifier.features is None:
         shape = gallery.image_shape or classifier.image_shape
         classifier.set_params(features=contender.features, image_shape=shape)
     classifier.set_params(n_jobs=n_jobs).fit(gallery.data, gallery.target)

@@ -45,7 +45,6 @@ class Outcome:
     # These have an entry for each query.
     objective: Any = None
     solved: Any = None
-    certified: Any = None
     predictions: Any = None
 
 
@@ -57,10 +56,8 @@ def measure(watchdog: Watchdog, solver: Solver, rows: np.ndarray, time_limit: fl
     except TimeoutError:
         outcome = Outcome("time limit", f"stopped after {time_limit:g} s")
     except SolverError as error:
-        refusal = str(error).removeprefix(f"Cannot use {solver.name}: ")
-        why = refusal.partition(". These can take")[0]
-        kind = "missing" if "not installed" in why else "unsuitable"
-        outcome = Outcome("error" if refusal == str(error) else kind, why)
+        refusal = error.refusal
+        outcome = Outcome(refusal.kind, str(refusal)) if refusal else Outcome("error", str(error))
     except Crash as error:
         outcome = Outcome("error", str(error))
     except Exception as error:
@@ -104,7 +101,6 @@ def _outcome(bench: Bench, solver: Solver, rows: np.ndarray) -> Outcome:
         measures=measures,
         objective=solution.objective,
         solved=solved,
-        certified=solution.certified,
         predictions=solution.predictions,
     )
 
@@ -141,17 +137,11 @@ def ranked(outcomes: list[tuple[str, Outcome]]) -> list[dict[str, Any]]:
 
 
 def _hold_against(outcome: Outcome, best: np.ndarray) -> None:
-    """Without a certificate a solver's word is taken, so only a lower objective can refute it."""
+    """Note by how much the objective exceeds the best. The floor serves an optimum of zero."""
     known = np.isfinite(best)
-    if not known.any():
-        return
-    scale = np.maximum(np.abs(best[known]), 1e-6 * max(np.abs(best[known]).max(), 1e-3))
-    excess = (outcome.objective[known] - best[known]) / scale
-    outcome.measures["excess"] = excess.max()
-    refuted = (excess > max(outcome.tol or 0, 1e-4)) & ~outcome.certified[known]
-    if outcome.status == "optimal" and refuted.any():
-        outcome.status = "inaccurate"
-        outcome.why = f"above another solver's objective on {refuted.sum()} of {len(best)} queries"
+    if known.any():
+        scale = np.maximum(np.abs(best[known]), 1e-6 * max(np.abs(best[known]).max(), 1e-3))
+        outcome.measures["excess"] = np.max((outcome.objective[known] - best[known]) / scale)
 
 
 def _inaccuracy(outcome: Outcome) -> tuple[bool, float, float]:

@@ -205,12 +205,6 @@ class Fisherfaces(Features):
         return tags
 
 
-def output_shape(transformer: Any) -> Shape | None:
-    """The (height, width) of a fitted transformer's or pipeline's output, if that is a picture."""
-    last = transformer.steps[-1][1] if hasattr(transformer, "steps") else transformer
-    return getattr(last, "output_shape_", None)
-
-
 def _class_index(y: Any, n_samples: int) -> np.ndarray:
     if y is None:
         raise InputError("Fisherfaces requires y to be passed, but the target y is None.")

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,11 +11,19 @@ from ..errors import ModelError
 from ..kernels.rows import unit_rows
 
 
+def reads_pixels(function: Any) -> bool:
+    """The default for `needs_pixels`: whether the function's own code names the picture's shape."""
+    function = getattr(function, "func", function)  # through a partial
+    names = function.__code__.co_names if hasattr(function, "__code__") else ()
+    return getattr(function, "needs_pixels", "image_shape" in names or "picture" in names)
+
+
 def require_picture(image_shape: tuple[int, int] | None, user: str) -> tuple[int, int]:
     if image_shape is None:
         raise ModelError(
             f"{user} needs pixels. Pass image_shape=(height, width), and use no features "
-            "or ones that give a picture, such as Downsample."
+            "or ones that give a picture, such as Downsample. A component of your own asks the "
+            "commands for those by needs_pixels = True."
         )
     return image_shape
 

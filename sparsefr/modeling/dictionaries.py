@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from ..errors import InputError, ModelError
+from ..errors import InputError, ModelError, Printable
 from ..kernels.rows import largest
 from ..validation import as_finite_rows, as_labels
-from .context import Training
+from .context import Training, reads_pixels
 from .elastic import Elastic
 from .term import Term
 
 Built = tuple[np.ndarray | None, np.ndarray | None]
 
 
-class Dictionary:
+class Dictionary(Printable):
     """A set of atoms, with the penalty on their code. A subclass writes `atoms`."""
 
     name = ""  # of the code; by default the class's name in lower case
@@ -36,8 +36,13 @@ class Dictionary:
         """The atoms as rows, and their labels, or None if all classes share them."""
         raise ModelError(f"{type(self).__name__} must define atoms(self, training).")
 
+    @property
+    def needs_pixels(self) -> bool:
+        """Whether samples must be pictures. By default, whether `atoms` asks for their shape."""
+        return reads_pixels(self.atoms)
+
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.penalty})"
+        return f"{type(self).__name__}({self.penalty!r})"
 
 
 class Gallery(Dictionary):
@@ -107,6 +112,7 @@ class Identity(Dictionary):
     """I: one atom for each pixel, whose code is the occlusion. It is never stored as a matrix."""
 
     symbols = ("", "e")
+    needs_pixels = True
     needs_training = False
 
     def atoms(self, training: Training) -> Built:

@@ -4,8 +4,8 @@ import numpy as np
 import scipy.sparse
 
 from ..errors import ModelError
-from .algebra import MAX_FORM_SIZE
 from .context import Context
+from .elastic import MAX_FORM_SIZE
 
 
 def gradient(context: Context) -> scipy.sparse.sparray:

@@ -3,23 +3,25 @@
 from collections.abc import Callable
 from typing import Any
 
-import cvxpy as cp
 import numpy as np
 
 from ..data.pixels import as_shape
-from ..errors import InputError, ModelError, abridge
+from ..errors import InputError, ModelError, Printable, abridge
 from ..validation import as_finite_rows, as_labels
 from . import rules
-from .bound import Block, BoundModel
+from .cone_form import require_convex
 from .context import Context, Training
 from .custom import Coupling, Custom
 from .dictionaries import Dictionary
 from .elastic import Elastic
-from .term import Term, query_weights, require_convex
-from .terms import Ball, Quadratic
+from .operators import Dense, Eye, Operator, Stack
+from .problem import RESIDUAL, Block, Problem, parts
+from .shortcuts import is_built_in, vetted
+from .term import Term, for_query, query_data, summands
+from .terms import Quadratic
 
 
-class Model:
+class Model(Printable):
     """minimize loss(r) + Σ penalty_b(x_b), subject to y = Σ D_b x_b + r
 
     `components` are the dictionaries D_b with their penalties, and any Coupling between their
@@ -46,73 +48,58 @@ class Model:
         if not callable(rule):
             raise ModelError(f"The rule must be a function, such as sf.rules.residual: {rule!r}.")
         names = [dictionary.name for dictionary in self.dictionaries]
-        if len({*names, "residual"}) <= len(names):
+        if len({*names, RESIDUAL}) <= len(names):
             raise ModelError(
                 f"Codes need different names, none 'residual', but have {names}. Pass name=."
             )
         for coupling in self.couplings:
-            if not coupling.names or not set(coupling.names) <= set(names):
+            if not coupling.names or not set(coupling.names) <= {*names, RESIDUAL}:
                 raise ModelError(f"A Coupling takes {coupling.names}, but the codes are {names}.")
+
+    @property
+    def needs_pixels(self) -> bool:
+        """Whether the model treats a sample's entries as pixels, which eigenfaces would mix."""
+        terms = [self.loss, *(dictionary.penalty for dictionary in self.dictionaries)]
+        return any(part.needs_pixels for part in (*self.dictionaries, *terms))
 
     def bind(
         self, training: Training | None = None, image_shape: tuple[int, int] | None = None
-    ) -> BoundModel:
+    ) -> Problem:
         """Build the dictionaries and check the terms. Atoms and Identity need no `training`."""
-        training = training or self.own_training(image_shape)
-        built = [_build(dictionary, training) for dictionary in self.dictionaries]
-        size = training.samples.shape[1]
-        stack = training.stack([atoms for atoms, _ in built if atoms is not None])
-        first = stack[: next((len(atoms) for atoms, _ in built if atoms is not None), 0)]
-        pixels = Context(size, first, None, training.image_shape, tile=training.tile)
+        training = training or stand_in_training([self], image_shape)
+        built = {d.name: _build(d, training) for d in self.dictionaries}
+        size, shape = training.samples.shape[1], training.image_shape
+        stored = {name: atoms for name, (atoms, _) in built.items() if atoms is not None}
+        stack = training.stack(list(stored.values()))
+        shares = np.split(stack, np.cumsum([len(atoms) for atoms in stored.values()], dtype=int))
+        operators: dict[str, Operator] = dict(zip(stored, map(Dense, shares), strict=False))
+        pixels = Context(size, shares[0], None, shape, tile=training.tile)
 
-        blocks, declared, start = [], [], 0
-        for dictionary, (atoms, labels) in zip(self.dictionaries, built, strict=True):
-            context = pixels
-            if atoms is not None:
-                atoms, start = stack[start : start + len(atoms)], start + len(atoms)
-                context = Context(len(atoms), atoms, labels, training.image_shape)
-            penalty = dictionary.penalty.bind(context)
-            blocks.append(Block(dictionary.name, context.size, penalty, atoms, labels))
-            declared.append((dictionary.penalty, context))
-        declared.append((self.loss, pixels))
-        loss = self.loss.bind(pixels)
-        bound = BoundModel(tuple(blocks), loss, stack, self.couplings, tuple(declared)).with_atoms(
-            stack
-        )
-        _require_known_weights(bound)
-        _require_convex(bound)
-        return bound
-
-    def own_training(self, image_shape: tuple[int, int] | None = None) -> Training:
-        """What stands in for training data in a model of Atoms and Identity."""
+        blocks, declared = [], {}
         for dictionary in self.dictionaries:
-            if dictionary.needs_training:
-                raise ModelError(
-                    f"{type(dictionary).__name__} is built from training data. "
-                    "Use sf.Classifier(model).fit(X, labels), or declare sf.Atoms(rows, penalty)."
-                )
-        empty = Training(np.empty((0, 0)), np.empty(0), image_shape)
-        built = [dictionary.atoms(empty) for dictionary in self.dictionaries]
-        sizes = [np.shape(atoms)[1] for atoms, _ in built if atoms is not None]
-        if not sizes:
-            raise ModelError("Identity alone does not say how long a query is. Add sf.Atoms.")
-        labels = [labels for _, labels in built if labels is not None] or [np.empty(0)]
-        shape = None if image_shape is None else as_shape(image_shape, n_features=sizes[0])
-        return Training(np.empty((0, sizes[0])), np.concatenate(labels), shape)
+            name, labels = dictionary.name, built[dictionary.name][1]
+            operator, context = operators.get(name) or Eye(size), pixels
+            if name in stored:
+                context = Context(len(operator.array), operator.array, labels, shape)
+            declared[name] = dictionary.penalty, context
+            blocks.append(Block(name, operator, dictionary.penalty.bind(context), labels))
+        declared[RESIDUAL] = self.loss, pixels
+        loss, whole = self.loss.bind(pixels), Stack(operators, size, stack)
+        return _checked(Problem(tuple(blocks), loss, whole, self.couplings, declared))
 
     def formula(self, latex: bool = False) -> str:
         """The problem, as text or as LaTeX without delimiters."""
         symbols = _symbols(self.dictionaries, latex)
         pairs = [(self.loss, "r")] + [(d.penalty, symbols[d.name][1]) for d in self.dictionaries]
-        terms = [(t, v) for term, v in pairs for t in term.summands() if not isinstance(t, Elastic)]
+        terms = [(t, v) for term, v in pairs for t in summands(term) if not isinstance(t, Elastic)]
         terms += [
-            (Custom(coupling.f), ", ".join(symbols[name][1] for name in coupling.names))
+            (Custom(coupling.f), ", ".join(symbols.get(n, "rr")[1] for n in coupling.names))
             for coupling in self.couplings
         ]
         costs = " + ".join(t.formula(v, latex) for t, v in terms if not t.is_constraint) or "0"
         parts = [f"{matrix} {code}".strip() for matrix, code in symbols.values()]
         constraints = [t.formula(v, latex) for t, v in terms if t.is_constraint]
-        if "r = 0" in constraints and len(self.loss.summands()) == 1:
+        if "r = 0" in constraints and len(summands(self.loss)) == 1:
             constraints.remove("r = 0")
         else:
             parts.append("r")
@@ -127,6 +114,27 @@ class Model:
 
     def _repr_latex_(self) -> str:
         return f"$${self.formula(latex=True)}$$"
+
+
+def stand_in_training(
+    models: list[Model], image_shape: tuple[int, int] | None, n_features: int | None = None
+) -> Training:
+    """What stands in for training data in models of Atoms and Identity."""
+    dictionaries = [dictionary for model in models for dictionary in model.dictionaries]
+    for dictionary in dictionaries:
+        if dictionary.needs_training:
+            raise ModelError(
+                f"{type(dictionary).__name__} is built from training data. "
+                "Use sf.Classifier(model).fit(X, labels), or declare sf.Atoms(rows, penalty)."
+            )
+    empty = Training(np.empty((0, 0)), np.empty(0), image_shape)
+    built = [dictionary.atoms(empty) for dictionary in dictionaries]
+    size = next((np.shape(atoms)[1] for atoms, _ in built if atoms is not None), n_features)
+    if size is None:
+        raise ModelError("Identity alone has no size until it meets a query. Use sf.solve.")
+    labels = [labels for _, labels in built if labels is not None] or [np.empty(0)]
+    shape = None if image_shape is None else as_shape(image_shape, n_features=size)
+    return Training(np.empty((0, size)), np.concatenate(labels), shape)
 
 
 def _symbols(dictionaries: tuple[Dictionary, ...], latex: bool) -> dict[str, tuple[str, ...]]:
@@ -165,24 +173,25 @@ def _build(dictionary: Dictionary, training: Training) -> tuple[Any, Any]:
     return atoms, np.searchsorted(training.classes, labels)
 
 
-def _require_known_weights(model: BoundModel) -> None:
-    """Solvers follow the query only through the weights that `map_weights` reaches."""
-    for index, (bound, (term, _)) in enumerate(zip(model.terms, model.declared, strict=True)):
-        has_rows = bool(query_weights(bound))
+def _checked(problem: Problem) -> Problem:
+    """Refuse what is not convex, and set aside shortcuts that disagree with their expression."""
+    for name, bound in problem.terms.items():
+        (term, context), what = problem._declared[name], problem.describe(name)
+        has_rows = bool(query_data(bound))
         if term.varies != has_rows or bound.varies > has_rows:
             raise ModelError(
-                f"Cannot pass the query to {model.describe(index)}. Such a term sets "
-                "varies = True, and its bind returns sf.L1(f).bind(context) or the like."
+                f"Cannot pass the query to {what}. Such a term sets varies = True, and its bind "
+                "returns sf.L1(f).bind(context) or the like."
             )
-
-
-def _require_convex(model: BoundModel) -> None:
-    sizes = [*(block.size for block in model.blocks), model.n_features]
-    for index, (term, size) in enumerate(zip(model.take(0).terms, sizes, strict=True)):
-        if not isinstance(term, Elastic | Ball):
-            what = model.describe(index)
-            require_convex(term.expression, [cp.Variable(size)], what[0].upper() + what[1:])
-    size_of = {block.name: block.size for block in model.blocks}
-    for coupling in model.couplings:
-        arguments = [cp.Variable(size_of[name]) for name in coupling.names]
-        require_convex(coupling.f, arguments, f"The Coupling of {coupling.names}")
+        if not is_built_in(bound):
+            single = for_query(bound, 0)
+            require_convex(single.expression, context.size, what[0].upper() + what[1:])
+            trusted = vetted(term, single, context.size)
+            if trusted is not term:
+                problem._declared[name] = trusted, context
+                problem = problem.with_terms({name: trusted.bind(context)})
+    if problem.couplings:
+        joint = parts(problem.take(0))[-1]
+        what = f"The Coupling of {list(joint.sizes)}"
+        require_convex(joint.expression, sum(joint.sizes.values()), what)
+    return problem

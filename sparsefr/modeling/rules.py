@@ -7,15 +7,15 @@ import numpy as np
 
 from ..kernels.products import class_distances, class_sums
 from ..kernels.rows import lengths
-from .bound import BoundModel
+from .problem import Problem
 from .term import Term
 
 
 class ClassAtoms:
     """The atoms that have labels, from all blocks, indexed by class."""
 
-    def __init__(self, model: BoundModel, n_classes: int) -> None:
-        blocks = [block for block in model.blocks if block.labels is not None]
+    def __init__(self, problem: Problem, n_classes: int) -> None:
+        blocks = [block for block in problem.blocks if block.labels is not None]
         self.names = [block.name for block in blocks]
         self.atoms = _joined([block.atoms for block in blocks], axis=0)
         self.labels = _joined([block.labels for block in blocks], axis=0)

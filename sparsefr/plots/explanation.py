@@ -13,13 +13,11 @@ from matplotlib.figure import Figure, SubFigure
 from ..certificate.solution import Solution
 from ..data.pixels import Shape
 from ..errors import InputError
-from ..estimator.batches import Fitted
 from ..features.thumbnails import Thumbnails
 from ..kernels.rows import lengths, unit_rows
 from ..modeling import rules
 from ..modeling.context import Training
-from ..stages.built_in import Refit
-from ..stages.plans import Declaration, Plan, models_in
+from ..stages.single import Call, Single
 from . import panels as plots
 
 _WORDS = {
@@ -32,7 +30,7 @@ _PICTURES_IN_A_ROW = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class Panel:
     """What is drawn for one solve. The `parts` add up to `query`, and the last is the remainder."""
 
     name: str
@@ -49,11 +47,11 @@ class Step:
 class Explanation:
     """Why a query got its label. It shows itself in a notebook, and `save` writes it to a file.
 
-    `steps` holds what is drawn: one step, or the screen and the refit of a Refit.
+    `steps` holds what is drawn: one step, or a stage's named steps, such as screen and refit.
     """
 
     solution: Solution
-    steps: list[Step]
+    steps: list[Panel]
     classes: np.ndarray
     image_shape: Shape | None
     truth: Any = None
@@ -81,7 +79,7 @@ class Explanation:
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot save the explanation as {path}: {error}") from error
 
-    def _draw(self, band: SubFigure, step: Step) -> None:
+    def _draw(self, band: SubFigure, step: Panel) -> None:
         top, bottom = band.subfigures(2, squeeze=False, height_ratios=[1, 1.2]).ravel()
         if step.name:
             band.suptitle(step.name, x=0.01, ha="left", size="medium", weight="bold")
@@ -102,9 +100,8 @@ class Explanation:
         status, gap = self.solution.status[0], self.solution.gap[0]
         if status != "optimal":
             return f"No reliable answer: the solver's status is '{status}'"
-        proof = "no certificate" if np.isnan(gap) else f"duality gap {gap:.0e}"
         verdict = "Predicted" if self.accepted else "Unknown. The nearest is"
-        return f"{verdict} {self.prediction}, with SCI {self.solution.sci[0]:.2f} ({proof})"
+        return f"{verdict} {self.prediction}, with SCI {self.solution.sci[0]:.2f} (duality gap {gap:.0e})"
 
     def _rendered(self, **options: Any) -> bytes:
         buffer = io.BytesIO()
@@ -119,21 +116,30 @@ class Explanation:
 
 
 def explain(
-    fitted: Fitted, thumbnails: Thumbnails | None, query: np.ndarray, solution: Solution, truth: Any
+    solution: Solution,
+    calls: list[Call],
+    training: Training,
+    thumbnails: Thumbnails | None,
+    query: np.ndarray,
+    truth: Any,
 ) -> Explanation:
     """The explanation of the `solution` for a query that is one row, as the user gave it."""
-    declaration, training = fitted.declaration, fitted.plan.training
-    plan: Any = fitted.plan
-    solves = [("", declaration, plan, solution)]
-    if isinstance(declaration, Refit):
-        solves = [
-            ("1. Screen", declaration.screen, plan.screen, solution.stages[0]),
-            ("2. Refit", declaration.refit, plan.refit, solution),
-        ]
+    # Of the solves in the query's own space, the last of each named step gets a panel.
+    earlier = {s.step: s for s in solution.stages if s.step and s.dual.shape == solution.dual.shape}
+    shown = [s for s in earlier.values() if s.step != solution.step and s.scores is not None] + [
+        solution
+    ]
+    singles = {id(call.solution.coef): call.single for call in calls}
     # Features that are a picture themselves, as those of Downsample, are shown as they are.
-    view = _View(training, None if training.image_shape else thumbnails, query)
+    view, steps = _View(training, None if training.image_shape else thumbnails, query), []
+    for number, solved in enumerate(shown, 1):
+        maker = solved
+        while id(maker.coef) not in singles:  # a stage put its codes together from its solves
+            maker = maker.stages[-1]
+        name = f"{number}. {solved.step}" if len(shown) > 1 else ""
+        steps.append(_step(view, name, singles[id(maker.coef)], solved))
     shape = view.thumbnails.shape if view.thumbnails else training.image_shape
-    return Explanation(solution, [_step(view, *s) for s in solves], training.classes, shape, truth)
+    return Explanation(solution, steps, training.classes, shape, truth)
 
 
 @dataclass
@@ -158,8 +164,8 @@ class _View:
         return self.part(self.training.scale(np.atleast_2d(atoms[index]))[0])
 
 
-def _step(view: _View, name: str, declaration: Declaration, plan: Plan, solved: Solution) -> Step:
-    model, blocks = models_in(declaration)[-1], plan.singles()[-1].model.blocks
+def _step(view: _View, name: str, single: Single, solved: Solution) -> Panel:
+    model, blocks = single.model, single.problem.blocks
     classes = view.training.classes
     query = view.query(sum(part[0] for part in solved.parts.values()) + solved.residual[0])
     parts, codes, labels, largest = {}, [], [], []
@@ -184,4 +190,4 @@ def _step(view: _View, name: str, declaration: Declaration, plan: Plan, solved: 
     ]
     code, numbers = np.concatenate(codes), np.concatenate(labels)
     by_residual = model.rule is rules.residual and bool(code.any())
-    return Step(name, query, parts, gallery, code, classes[numbers], solved.scores[0], by_residual)
+    return Panel(name, query, parts, gallery, code, classes[numbers], solved.scores[0], by_residual)

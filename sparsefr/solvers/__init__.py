@@ -1,13 +1,15 @@
-"""The back ends, and the certificate that judges them all."""
+"""The back ends, and the standard forms that a solver may ask a problem for."""
 
-from .active_set import ActiveSet
-from .admm import ADMM
+from ..certificate.answer import Answer
+from .active_set.homotopy import Homotopy
+from .active_set.solver import ActiveSet
+from .admm.solver import ADMM
 from .auto import Auto, resolve_solver
-from .base import Answer, Solver
-from .cvxpy_solver import Cvxpy
-from .direct import Direct
-from .homotopy import Homotopy
-from .interior_point import InteriorPoint
+from .base import Refusal, Solver
+from .conic.cvxpy_solver import Cvxpy
+from .conic.interior_point import InteriorPoint
+from .direct.solver import Direct
+from .forms import Lasso, Ridge, as_lasso, as_ridge
 
 __all__ = [
     "ADMM",
@@ -18,6 +20,11 @@ __all__ = [
     "Direct",
     "Homotopy",
     "InteriorPoint",
+    "Lasso",
+    "Refusal",
+    "Ridge",
     "Solver",
+    "as_lasso",
+    "as_ridge",
     "resolve_solver",
 ]

@@ -1,58 +1,98 @@
 """Solvers by name, and the automatic choice."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-import cvxpy as cp
+import numpy as np
 
+from ..certificate.answer import Answer
+from ..certificate.conjugates import has_conjugates
 from ..errors import SolverError
-from ..modeling.bound import BoundModel
-from .active_set import ActiveSet
-from .admm import ADMM
-from .base import Solver
-from .cvxpy_solver import Cvxpy, installed
-from .direct import Direct
-from .homotopy import Homotopy
-from .interior_point import InteriorPoint
+from ..modeling.problem import Problem
+from .active_set.homotopy import Homotopy
+from .active_set.solver import ActiveSet
+from .admm.solver import ADMM
+from .base import Refusal, Solver
+from .conic.cvxpy_solver import Cvxpy, installed, is_known
+from .conic.interior_point import InteriorPoint
+from .direct.solver import Direct
+from .engine import Engine, visible
+from .forms import suits_splitting
 
-NATIVE: dict[str, Any] = {
+NATIVE: dict[str, Solver] = {
     s.name: s for s in (Direct(), ActiveSet(), Homotopy(), InteriorPoint(), ADMM())
 }
-_FASTEST_FIRST = ("direct", "active_set", "interior_point", "admm")
-_GENERAL = ("CLARABEL", "SCS")
-_SMALL = 5000  # entries; there Clarabel finishes sooner than a long run of ADMM
+_SMALL = 5000  # entries; there an interior-point method finishes sooner than a long run of ADMM
 
 
 @dataclass(frozen=True)
 class Auto(Solver):
-    """The fastest solver that can take the model. Queries that it fails go on to Clarabel and SCS.
+    """The fastest solver that can take the problem.
 
-    Each keeps its own default tolerance, unless `tol` is given.
+    Queries that it fails go on to `interior_point`, Clarabel and SCS. Each keeps its own default
+    tolerance, unless `tol` is given.
     """
 
     tol: float | None = None  # type: ignore[assignment]
 
     name = "auto"
+    takes_fixed_zero = True
 
     def __post_init__(self) -> None:
         if self.tol is not None:
             super().__post_init__()
 
-    def choose(self, model: BoundModel) -> tuple[list[Solver], str]:
+    def choose(self, problem: Problem) -> tuple[list[Solver], str]:
         """The solvers to try in turn, and why the first was chosen."""
-        settings: dict[str, Any] = {} if self.tol is None else {"tol": self.tol}
-        general: list[Solver] = [Cvxpy(name, **settings) for name in _GENERAL]
-        passed_over = []
-        for name in _FASTEST_FIRST:
-            reason = NATIVE[name].objection(model)
+        admm = ADMM(max_iter=500) if problem.atoms.size < _SMALL else ADMM()
+        iterative = [InteriorPoint(), admm]
+        if has_conjugates(problem) and suits_splitting(problem):
+            iterative.reverse()
+        chosen: list[Solver] = [InteriorPoint(), Cvxpy("CLARABEL"), Cvxpy("SCS")]
+        passed_over = ""
+        for solver in (Direct(), ActiveSet(), *iterative):
+            reason = solver.objection(problem)
             if reason is None:
-                if name == "admm" and model.atoms.size < _SMALL:
-                    settings["max_iter"] = 500
-                general.insert(0, replace(NATIVE[name], **settings))
+                chosen = [solver, *(other for other in chosen if other != solver)]
                 break
-            passed_over.append(f" Not {name}, as {reason}.")
-        why = f"{general[0].name}: the fastest solver that can take this model."
-        return general, why + "".join(passed_over)
+            passed_over += f" Not {solver.name}, as {reason}."
+        else:
+            del chosen[0]
+        if self.tol is not None:
+            chosen = [solver.with_options(tol=self.tol) for solver in chosen]
+        return (
+            chosen,
+            f"{chosen[0].name}: the fastest solver that can take this model.{passed_over}",
+        )
+
+    def prepare(self, problem: Problem) -> tuple[list[Engine], str]:
+        solvers, reason = self.choose(problem)
+        engines = [Engine(problem, solver) for solver in solvers]
+        engines[0].prepare()
+        return engines, reason
+
+    def solve(
+        self, problem: Problem, queries: np.ndarray, prepared: Any, start: Any = None
+    ) -> Answer:
+        first, *others = prepared[0]
+        solution = first.solve(problem, queries, start)
+        for engine in [] if solution.certified.all() else others:
+            # An answer as good as the next solver promises need not be solved again.
+            good = np.maximum(solution.gap, solution.infeasibility) <= engine.solver.tol
+            good &= solution.status == "inaccurate"
+            solution.status[good], solution.certified[good] = "optimal", True
+            rows = np.flatnonzero(~np.isin(solution.status, ("optimal", "infeasible")))
+            if len(rows) and engine.solver.objection(engine.problem) is None:
+                again = engine.solve(problem.take(rows), queries[rows])
+                better = np.isin(again.status, ("optimal", "infeasible", "unbounded"))
+                solution = solution.with_rows(
+                    rows,
+                    again,
+                    better
+                    | (again.gap < solution.gap[rows]) & (again.infeasibility <= engine.solver.tol),
+                )
+        claim = solution.coef, solution.dual, solution.status, solution.n_iter, solution.stats
+        return Answer(*claim, _judged=solution)
 
 
 def resolve_solver(solver: str | Solver) -> Solver:
@@ -66,16 +106,25 @@ def resolve_solver(solver: str | Solver) -> Solver:
         return Auto()
     if name.lower() in NATIVE:
         return NATIVE[name.lower()]
-    if name.upper() in cp.settings.SOLVERS:
+    if is_known(name.upper()):
         return Cvxpy(name)
     names = ", ".join(["auto", *NATIVE, *installed()])
     raise SolverError(f"There is no solver {solver!r}. Pass a Solver, or one of: {names}.")
 
 
-def require_suitable(solver: Solver, model: BoundModel) -> None:
-    """Raise a SolverError that says why the solver cannot take the model, and which ones can."""
-    reason = solver.objection(model)
-    if reason is not None:
+def set_up(problem: Problem, solver: Solver) -> tuple[Engine, str]:
+    """A prepared engine, and which solver runs and why.
+
+    Raises a SolverError that says why the solver cannot take the problem, and which ones can.
+    """
+    if (reason := solver.objection(visible(problem, solver))) is not None:
         others = [*NATIVE.values(), *(Cvxpy(name) for name in installed())]
-        able = ", ".join(other.name for other in others if other.objection(model) is None)
-        raise SolverError(f"Cannot use {solver.name}: {reason}. These can take the model: {able}.")
+        able = ", ".join(other.name for other in others if other.objection(problem) is None)
+        error = SolverError(
+            f"Cannot use {solver.name}: {reason}. These can take the model: {able}."
+        )
+        error.refusal = Refusal(reason)
+        raise error
+    engine = Engine(problem, solver, referee=Auto(min(solver.tol or 1, 1e-8)))
+    prepared = engine.prepare()
+    return engine, prepared[1] if isinstance(solver, Auto) else f"{solver.name}: asked for by name."

@@ -1,59 +1,71 @@
-"""What a solver is, and what it returns."""
+"""What a solver is."""
 
-from dataclasses import dataclass
+import copy
+from collections.abc import Callable
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
+from ..certificate.answer import Answer
 from ..errors import InputError, SolverError
-from ..modeling.bound import BoundModel, Codes
+from ..modeling.problem import Problem
+
+Callback = Callable[[int, Any, Any], None]  # of the iteration's number, the codes and the dual
 
 
-@dataclass
-class Answer:
-    """A solver's claim, with a row for each query. The toolkit judges it.
+class Refusal(str):
+    """Why a solver cannot take a problem. Its `kind` is "unsuitable" or "missing"."""
 
-    `coef` maps each code's name to an array, or holds the codes side by side. `dual` is that of
-    y = Σ D x + r, signed so that it equals r under a quadratic loss. `status` is "optimal",
-    "inaccurate", "limit", "infeasible", "unbounded" or "error", for all queries or for each.
-    `iterates` holds, for each query, a list of (iteration, seconds, coef, dual) to be traced.
-    """
+    kind: str
 
-    coef: Codes | np.ndarray
-    dual: np.ndarray | None = None
-    status: Any = "optimal"
-    n_iter: Any = 0
-    stats: list[dict[str, Any]] | None = None
-    iterates: list[list[tuple]] | None = None
-    exact_zeros: bool = False  # otherwise the support is read from complementarity
+    def __new__(cls, reason: str, kind: str = "unsuitable") -> Self:
+        refusal = super().__new__(cls, reason)
+        refusal.kind = getattr(reason, "kind", kind)
+        return refusal
 
 
 class Solver:
-    """A back end. A subclass writes `solve`, and `objection` unless it takes every model."""
+    """A back end. A subclass writes `solve`, and `objection` unless it takes every problem.
+
+    `solve` may have two more keyword arguments. `start` gets the Solution of a similar problem, or
+    None. `callback` gets None or, for a trace, a function to call with (iteration, coef, dual).
+    """
 
     tol = 1e-6  # the relative gap and infeasibility up to which an answer is "optimal"
     trace = False
     name = "Solver"  # by default, the class's
+    # Unless a solver reads `fixed_zero`, it gets each query's problem without those atoms.
+    takes_fixed_zero = False
 
     def __init_subclass__(cls) -> None:
         cls.name = vars(cls).get("name", cls.__name__)
 
-    def objection(self, model: BoundModel) -> str | None:
-        """Why this solver cannot take the model, or None if it can."""
+    def objection(self, problem: Problem) -> str | None:
+        """Why this solver cannot take the problem, or None if it can."""
         return None
 
-    def prepare(self, model: BoundModel) -> Any:
+    def prepare(self, problem: Problem) -> Any:
         """The work that all queries share. Its result is passed to `solve`."""
         return None
 
-    def solve(self, model: BoundModel, queries: np.ndarray, prepared: Any) -> Answer:
+    def solve(self, problem: Problem, queries: np.ndarray, prepared: Any) -> Answer:
         """Solve for a batch of queries, one a row. May run in several threads at once."""
-        raise SolverError(f"{self.name} must define solve(self, model, queries, prepared).")
+        raise SolverError(f"{self.name} must define solve(self, problem, queries, prepared).")
 
     def label(self, prepared: Any) -> str:
         """The name to report."""
         return self.name
+
+    def with_options(self, **options: Any) -> Self:
+        """A copy with other values of its attributes, such as `tol`."""
+        changed = copy.copy(self)
+        for key, value in options.items():
+            if not hasattr(self, key):
+                raise InputError(f"The solver {self.name} has no option {key!r}.")
+            object.__setattr__(changed, key, value)  # solvers may be frozen
+        changed.__post_init__()
+        return changed
 
     def __post_init__(self) -> None:
         if not isinstance(self.tol, Real) or not 0 < self.tol < 1:
@@ -64,23 +76,3 @@ class Solver:
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
-
-
-def first_refused(model: BoundModel, accepted: list[bool]) -> str | None:
-    """Name a Coupling, or the first of the model's terms that is not accepted."""
-    if model.couplings:
-        return "it cannot take a Coupling"
-    return None if all(accepted) else f"it cannot take {model.describe(accepted.index(False))}"
-
-
-def join_answers(answers: list[Answer]) -> Answer:
-    """One answer from those for single queries, each with a dict of codes and a dual."""
-    codes: list[Any] = [answer.coef for answer in answers]
-    return Answer(
-        {name: np.concatenate([code[name] for code in codes]) for name in codes[0]},
-        np.concatenate([np.asarray(answer.dual) for answer in answers]),
-        np.concatenate([np.ravel(answer.status) for answer in answers]),
-        np.concatenate([np.ravel(answer.n_iter) for answer in answers]),
-        [stats for answer in answers for stats in answer.stats or [{}]],
-        exact_zeros=all(answer.exact_zeros for answer in answers),
-    )

@@ -1,34 +1,32 @@
-"""Running a solver on a bound model, and turning its claims into a judged Solution."""
+"""Engine: one solver, set up for one problem, whose every answer goes to the judge."""
 
+import inspect
 import threading
-from dataclasses import is_dataclass, replace
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from ..certificate.judge import judge, read_support
+from ..certificate.answer import Answer, assess, checked, zero_codes
+from ..certificate.conjugates import has_conjugates
+from ..certificate.judge import judge
 from ..certificate.solution import Solution
 from ..errors import InputError, SolverError
-from ..modeling.bound import BoundModel, Codes
-from .auto import Auto, require_suitable
-from .base import Answer, Solver
+from ..modeling.problem import Problem
+from .base import Solver
+from .forms import without_fixed_zeros
 
 
 class Engine:
-    """A solver that is set up for one model. Under "auto", it holds the fall-backs too."""
+    """Prepares on first use. The `referee` supplies a lower bound where an answer brings none."""
 
-    def __init__(self, model: BoundModel, solver: Solver) -> None:
-        started = perf_counter()
-        if isinstance(solver, Auto):
-            self.solvers, self.reason = solver.choose(model)
-        else:
-            require_suitable(solver, model)
-            self.solvers, self.reason = [solver], f"{solver.name}: asked for by name."
-        self.model = model
+    def __init__(self, problem: Problem, solver: Solver, referee: Solver | None = None) -> None:
+        self.problem, self.solver, self.setup_time = problem, solver, 0.0
+        self.referee = referee and Engine(problem, referee)
+        self.keywords = set(inspect.signature(solver.solve).parameters)
+        self.removes_atoms = not (solver.takes_fixed_zero or visible(problem, solver) is problem)
         self.__setstate__({})
-        self._prepared(0)
-        self.setup_time = perf_counter() - started
 
     def __getstate__(self) -> dict[str, Any]:
         # What solvers prepare is large or cannot be pickled, so it is made again when needed.
@@ -36,168 +34,124 @@ class Engine:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._cache: dict[int, Any] = {}
+        self._prepared: list[Any] = []
         self._lock = threading.Lock()
 
-    def _prepared(self, index: int) -> Any:
-        if index not in self._cache:
-            with self._lock:
-                if index not in self._cache:
-                    self._cache[index] = self.solvers[index].prepare(self.model)
-        return self._cache[index]
+    def prepare(self) -> Any:
+        with self._lock:
+            if not (self._prepared or self.removes_atoms):
+                started = perf_counter()
+                self._prepared.append(self.solver.prepare(self.problem))
+                self.setup_time = perf_counter() - started
+        return self._prepared[0] if self._prepared else None
 
-    def solve(self, model: BoundModel, queries: np.ndarray) -> Solution:
-        """Solve a batch. `model` is the engine's own, with the weights of these queries."""
-        solution = self._run(0, model, queries)
-        for index, solver in enumerate(self.solvers[1:], 1):
-            if solution.certified.all():
-                break
-            # An answer as good as the next solver promises need not be solved again.
-            good = (np.maximum(solution.gap, solution.infeasibility) <= solver.tol) & (
-                solution.status == "inaccurate"
-            )
-            solution.status[good], solution.certified[good] = "optimal", True
-            rows = np.flatnonzero(~np.isin(solution.status, ("optimal", "infeasible")))
-            if not len(rows):
-                break
-            again = self._run(index, model.take(rows), queries[rows])
-            better = np.isin(again.status, ("optimal", "infeasible", "unbounded"))
-            order = np.arange(len(queries))
-            order[rows[better]] = len(queries) + np.flatnonzero(better)
-            solution = Solution.concatenate([solution, again]).take(order)
+    def solve(self, problem: Problem, queries: np.ndarray, start: Any = None) -> Solution:
+        """Solve a batch. `problem` is the engine's own, with the rows of these queries."""
+        self.prepare()
+        tracing = self.solver.trace and "callback" in self.keywords
+        if len(queries) > 1 and (tracing or self.removes_atoms):
+            alone = [
+                self.solve(problem.take([q]), queries[[q]], start and start.take([q]))
+                for q in range(len(queries))
+            ]
+            return Solution.concatenate(alone)
+        started, recorder = perf_counter(), _Recorder()
+        options = {"start": start, "callback": recorder if tracing else None}
+        answer, name = self._answer(problem, queries, options)
+        solution = answer._judged or assess(problem, queries, answer, self.solver.tol, name)
+        # A dual, if there is one, proves little about terms that have no formula for the conjugate.
+        if self.referee and not answer._judged and not solution.certified.all():
+            if answer.dual is None or not has_conjugates(problem):  # noqa: SIM102
+                solution = self._refereed(problem, queries, answer, solution, self.solver.tol)
+        solution.setup_time = self.setup_time
+        solution.solve_time = perf_counter() - started - recorder.own_time
+        if tracing:
+            recorder.finish(int(solution.n_iter[0]), solution.coef, solution.dual)
+        if iterates := [recorder.iterates] if tracing else answer.iterates:
+            solution.trace = [
+                [_traced(problem.take([q]), queries[[q]], *iterate) for iterate in own]
+                for q, own in enumerate(iterates)
+            ]
         return solution
 
     def certify(
-        self, model: BoundModel, queries: np.ndarray, coef: Any, dual: Any, tol: float
+        self, problem: Problem, queries: np.ndarray, coef: Any, dual: Any, tol: float
     ) -> Solution:
-        """Judge outside codes. Where their dual proves too little, this solver's own is tried."""
+        """Judge outside codes. Where their dual proves too little, the referee's bound serves."""
         try:
-            solution = assess(model, queries, Answer(coef, dual), tol, "outside")
+            solution = assess(problem, queries, Answer(coef, dual), tol, "outside")
         except SolverError as error:
             raise InputError(f"Cannot certify: the answer from {error}") from error
-        rows = np.flatnonzero(~solution.certified & (solution.status != "error"))
-        if len(rows) and model.has_certificate:
-            dual = solution.dual.copy()
-            dual[rows] = self.solve(model.take(rows), queries[rows]).dual
-            again = assess(model, queries, Answer(coef, dual), tol, "outside")
-            order = np.arange(len(queries)) + len(queries) * (again.gap < solution.gap)
-            solution = Solution.concatenate([solution, again]).take(order)
-        elif len(rows):  # with no certificate, an answer must be as good as this solver's
-            own = self.solve(model, queries)
-            scale = np.maximum(np.abs(own.objective), 1e-6 * model.loss.value(queries))
-            good = (solution.objective <= own.objective + tol * scale) & (own.status == "optimal")
-            solution.status[(solution.status == "optimal") & ~good] = "inaccurate"
-        return solution
+        return self._refereed(problem, queries, Answer(coef, dual), solution, tol)
 
-    def _run(self, index: int, model: BoundModel, queries: np.ndarray) -> Solution:
-        solver, prepared, started = self.solvers[index], self._prepared(index), perf_counter()
+    def _refereed(
+        self, problem: Problem, queries: np.ndarray, answer: Answer, solution: Solution, tol: float
+    ) -> Solution:
+        rows = np.flatnonzero(solution.status == "inaccurate")
+        if not len(rows):
+            return solution
+        own = (self.referee or self).solve(problem.take(rows), queries[rows])
+        dual, known = solution.dual.copy(), solution.lower_bound.copy()
+        better = own.lower_bound > known[rows]
+        dual[rows[better]], known[rows[better]] = own.dual[better], own.lower_bound[better]
+        return assess(problem, queries, replace(answer, dual=dual), tol, solution.solver, known)
+
+    def _answer(self, problem: Problem, queries: np.ndarray, options: dict) -> tuple[Answer, str]:
+        solver, whole, prepared = self.solver, problem, self.prepare()
+        if self.removes_atoms:
+            problem, (kept,) = without_fixed_zeros(problem)
+            problem, options = problem.restrict(kept), {}
+            if reason := solver.objection(problem):
+                failed = Answer(zero_codes(whole, 1), status="error", stats=[{"message": reason}])
+                return failed, solver.name
+            prepared = solver.prepare(problem)
         view = queries.view()
         view.flags.writeable = False  # the judge needs them as they are
-        answer = solver.solve(model, view, prepared)
-        solution = assess(model, queries, answer, solver.tol, solver.label(prepared))
-        solution.setup_time, solution.solve_time = self.setup_time, perf_counter() - started
-        iterates = answer.iterates
-        if (
-            iterates is None
-            and solver.trace
-            and hasattr(solver, "max_iter")
-            and is_dataclass(solver)
-        ):
-            iterates = [
-                _replay(solver, prepared, model.take([q]), queries[q : q + 1], solution.n_iter[q])
-                for q in range(len(queries))
-            ]
-        if iterates is not None:
-            solution.trace = [
-                [_traced(model.take([q]), queries[q : q + 1], *iterate) for iterate in steps]
-                for q, steps in enumerate(iterates)
-            ]
-        return solution
+        wanted = {key: value for key, value in options.items() if key in self.keywords}
+        answer = solver.solve(problem, view, prepared, **wanted)
+        if not isinstance(answer, Answer):
+            raise SolverError(
+                f"{solver.name} must return an sf.Answer, not {type(answer).__name__}."
+            )
+        if self.removes_atoms:
+            coef, codes = checked(problem, 1, answer.coef, None, solver.name)[0], kept * 0.0
+            codes[kept] = problem.dictionary.join(coef)[0]
+            answer = replace(answer, coef=coef | whole.dictionary.split(codes[None]), iterates=None)
+        return answer, solver.label(prepared)
 
 
-def assess(
-    model: BoundModel, queries: np.ndarray, answer: Answer, tol: float, name: str
-) -> Solution:
-    """Judge an answer, whoever gave it."""
-    if not isinstance(answer, Answer):
-        raise SolverError(f"{name} must return an sf.Answer, not {type(answer).__name__}.")
-    count = len(queries)
-    coef, dual = _checked(model, count, answer.coef, answer.dual, name)
-    status = np.empty(count, dtype=object)
-    status[:] = answer.status
-    broken = ~np.isfinite(sum(code.sum(axis=1) for code in coef.values()))
-    if broken.any():
-        coef = {key: np.where(broken[:, None], 0.0, code) for key, code in coef.items()}
-        status[broken & (status == "optimal")] = "error"
-    verdict = judge(model, queries, coef, dual, tol)
-
-    optimal = verdict.passed & (status == "optimal")
-    if not optimal.all():
-        status[(status == "optimal") & ~optimal] = "inaccurate"
-        optimal |= verdict.passed & (status == "inaccurate") & model.has_certificate
-        status[optimal] = "optimal"
-        doubtful = np.flatnonzero((verdict.infeasibility > tol) & (status != "infeasible"))
-        status[doubtful[model.out_of_reach(queries[doubtful], tol)]] = "infeasible"
-    if answer.exact_zeros:
-        support = {key: code != 0 for key, code in coef.items()}
-    else:
-        near = ~(verdict.gap > 1e-2)  # complementarity says nothing far from the optimum
-        support = read_support(model, queries, coef, verdict.dual * near[:, None])
-    return Solution(
-        coef,
-        verdict.parts,
-        support,
-        verdict.residual,
-        verdict.dual,
-        verdict.objective,
-        verdict.gap,
-        verdict.infeasibility,
-        optimal & model.has_certificate,
-        status,
-        np.zeros(count, dtype=int) + answer.n_iter,
-        answer.stats or [{} for _ in range(count)],
-        name,
-    )
+def visible(problem: Problem, solver: Solver) -> Problem:
+    """The problem as far as the solver gets to see it."""
+    return problem if solver.takes_fixed_zero else without_fixed_zeros(problem)[0]
 
 
-def _checked(model: BoundModel, count: int, coef: Any, dual: Any, name: str) -> tuple[Codes, Any]:
-    """The codes as a dict of float matrices, and a finite dual or None."""
+class _Recorder:
+    """The callback that keeps a solver's iterates. Its own time does not count."""
 
-    def matrix(values: Any, size: int, what: str) -> np.ndarray:
-        array = np.ascontiguousarray(values, dtype=float)
-        if array.shape != (count, size) and (count, array.shape) != (1, (size,)):
-            raise SolverError(f"{name} gave {what} of shape {array.shape}, not {(count, size)}.")
-        return array.reshape(count, size)
+    def __init__(self) -> None:
+        self.iterates: list[tuple] = []
+        self.started, self.own_time = perf_counter(), 0.0
 
-    if not isinstance(coef, dict):
-        coef = model.split(matrix(coef, sum(block.size for block in model.blocks), "codes"))
-    names = [block.name for block in model.blocks]
-    if coef.keys() != set(names):
-        raise SolverError(f"{name} gave the codes {list(coef)}, but the model has {names}.")
-    coef = {b.name: matrix(coef[b.name], b.size, f"a code {b.name!r}") for b in model.blocks}
-    if dual is not None:
-        dual = matrix(dual, model.n_features, "a dual")
-        dual = dual if np.isfinite(dual.sum()) else np.where(np.isfinite(dual), dual, 0.0)
-    return coef, dual
-
-
-def _replay(solver: Any, prepared: Any, model: BoundModel, query: np.ndarray, steps: int) -> list:
-    """The iterates of a deterministic solver, found by stopping it ever later."""
-    iterates = []
-    for limit in np.unique(np.geomspace(1, steps + 1, 30).round().astype(int)):
-        started = perf_counter()
-        answer = replace(solver, max_iter=int(limit)).solve(model, query, prepared)
-        iterates.append(
-            (int(np.max(answer.n_iter)), perf_counter() - started, answer.coef, answer.dual)
+    def __call__(self, iteration: int, coef: Any, dual: Any = None) -> None:
+        now = perf_counter()
+        coef = (
+            {k: np.array(x) for k, x in coef.items()} if isinstance(coef, dict) else np.array(coef)
         )
-    return iterates
+        dual = None if dual is None else np.array(dual)
+        self.iterates.append((int(iteration), now - self.started - self.own_time, coef, dual))
+        self.own_time += perf_counter() - now
+
+    def finish(self, iteration: int, coef: Any, dual: np.ndarray) -> None:
+        """End with the answer itself, in place of an iterate of the same number."""
+        self(iteration, coef, dual)
+        if len(self.iterates) > 1 and self.iterates[-2][0] == iteration:
+            self.iterates[-2:] = [(*self.iterates[-2][:2], *self.iterates[-1][2:])]
 
 
 def _traced(
-    model: BoundModel, query: np.ndarray, iteration: int, seconds: float, coef: Any, dual: Any
+    problem: Problem, query: np.ndarray, iteration: int, seconds: float, coef: Any, dual: Any
 ) -> dict[str, float]:
-    verdict = judge(model, query, *_checked(model, 1, coef, dual, "A trace"), 0.0, thorough=False)
-    measures = {
-        key: float(getattr(verdict, key)[0]) for key in ("objective", "gap", "infeasibility")
-    }
+    coef, dual = checked(problem, 1, coef, dual, "A trace")
+    verdict = judge(problem, query, coef, dual, 1e-6, thorough=not has_conjugates(problem, True))
+    measures = {k: float(getattr(verdict, k)[0]) for k in ("objective", "gap", "infeasibility")}
     return {"iteration": iteration, "seconds": seconds, **measures}

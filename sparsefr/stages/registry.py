@@ -10,21 +10,18 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import ModelError, SparseFRError
-from .plans import Declaration
 
 _IN_FILE = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)(:(?P<values>.*))?", re.DOTALL)
 
 
-def named_models() -> dict[str, Callable[..., Declaration]]:
-    from .. import models  # they are written with the stages, which look models up
-
-    return {name: getattr(models, name) for name in models.__all__}
+# The named models. They are written with the stages, so they enter their own names here.
+NAMED: dict[str, Callable[..., Any]] = {}
 
 
-def declare(model: Any) -> Declaration:
-    """The declaration for a declaration, a function that gives one, or a name for `find`."""
+def declaration_of(model: Any, kinds: Any) -> Any:
+    """An instance of `kinds`, from one, from a function that gives one, or from a name."""
     model = find(model) if isinstance(model, str) else model
-    if isinstance(model, Declaration):
+    if isinstance(model, kinds):
         return model
     if not callable(model):
         raise ModelError(f"Expected a model, a function that gives one, or a name: got {model!r}.")
@@ -34,7 +31,7 @@ def declare(model: Any) -> Declaration:
     except TypeError as error:
         raise ModelError(f"Cannot call {name}: {error}. Give its arguments defaults.") from error
     declared = model()
-    if not isinstance(declared, Declaration):
+    if not isinstance(declared, kinds):
         raise ModelError(f"{name} must return an sf.Model or a stage, but gave {declared!r}.")
     return declared
 
@@ -45,10 +42,10 @@ def find(text: str) -> Any:
         found, values = _from_file(Path(match["file"]), match["name"]), match["values"]
     else:
         name, _, values = text.partition(":")
-        found = named_models().get(name.strip().lower().replace("-", "_"))
+        found = NAMED.get(name.strip().lower().replace("-", "_"))
         if found is None:
             raise ModelError(
-                f"There is no model {name!r}. The named ones are {', '.join(named_models())}. "
+                f"There is no model {name!r}. The named ones are {', '.join(NAMED)}. "
                 "For your own, write file.py:function."
             )
     return with_values(found, _parsed(values)) if values else found

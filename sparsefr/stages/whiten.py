@@ -1,7 +1,6 @@
 """Whiten: a stage that discounts the ways in which the samples of one class differ."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,7 @@ from ..errors import ModelError
 from ..kernels.rows import lengths
 from ..modeling.context import Training
 from ..modeling.dictionaries import class_means
-from ..modeling.model import Model
-from ..solvers.base import Solver
-from .plans import Adjustment, Plan, Posed, Single, Stage, formula_of_steps, make_plan, models_in
-from .registry import declare
+from .base import Solve, Stage, Step, require_number
 
 
 class Whiten(Stage):
@@ -32,25 +28,17 @@ class Whiten(Stage):
     that play the strangers.
     """
 
+    titles = ("whiten by the scatter within classes",)
+
     def __init__(self, model: Any, shrinkage: float = 0.01, between: float = 0.03) -> None:
-        if not isinstance(shrinkage, int | float | np.number) or not 0 < shrinkage < np.inf:
-            raise ModelError(f"Whiten needs a positive shrinkage, not {shrinkage!r}.")
-        if not isinstance(between, int | float | np.number) or not 0 <= between <= 1:
-            raise ModelError(f"Whiten needs `between` from 0 to 1, not {between!r}.")
-        self.model = declare(model)
-        self.shrinkage, self.between = float(shrinkage), float(between)
+        require_number(shrinkage, lambda s: 0 < s < np.inf, "Whiten needs a positive shrinkage")
+        require_number(between, lambda b: 0 <= b <= 1, "Whiten needs `between` from 0 to 1")
+        super().__init__(model)
+        self.model, self.shrinkage, self.between = self.models[0], float(shrinkage), float(between)
 
-    def models(self) -> list[Model]:
-        return models_in(self.model)
-
-    def formula(self, latex: bool = False) -> str:
-        return formula_of_steps([("whiten by the scatter within classes", self.model)], latex)
-
-    def plan(self, training: Training, solver: Solver, adjustment: Adjustment) -> Plan:
+    def steps(self, training: Training) -> list[Step]:
         if not len(training.samples):
             raise ModelError("Whiten learns from training data. Use sf.Classifier(model).fit.")
-        if adjustment.pixels is not None:
-            raise ModelError("Whiten mixes the pixels, so it cannot go inside Reweight.")
         samples = training.samples
         means, _, numbers = class_means(samples, training.labels)
         wide = len(means) < samples.shape[1]
@@ -66,8 +54,24 @@ class Whiten(Stage):
             normalize=training.normalize,
             transform=lambda rows: training.transform(rows) @ forward.T,
         )
-        inner = make_plan(self.model, whitened, solver, adjustment)
-        return _WhitenPlan(training, inner, forward, back)
+        self.forward, self.back = forward, back  # one undoes the other on the class means' span
+        return [Step(self.model, whitened)]
+
+    def run(self, solve: Solve, queries: np.ndarray) -> Solution:
+        whitened = queries @ self.forward.T
+        units = lengths(whitened)[:, None] if self.training.normalize else 1.0
+
+        def carried_back(solution: Solution) -> Solution:
+            parts = {name: units * part @ self.back for name, part in solution.parts.items()}
+            return replace(
+                solution,
+                parts=parts,
+                residual=queries - sum(parts.values()),
+                dual=solution.dual @ self.forward,
+                stages=[carried_back(stage) for stage in solution.stages],
+            )
+
+        return carried_back(solve(0, self.training.scale(whitened)))
 
     def _divide(
         self, columns: np.ndarray, samples: np.ndarray, means: np.ndarray, numbers: np.ndarray
@@ -86,32 +90,3 @@ class Whiten(Stage):
 def _solve_shifted(gram: np.ndarray, ridge: float, columns: np.ndarray) -> np.ndarray:
     gram[np.diag_indices_from(gram)] += ridge
     return scipy.linalg.cho_solve(scipy.linalg.cho_factor(gram.T, overwrite_a=True), columns)
-
-
-@dataclass
-class _WhitenPlan(Plan):
-    training: Training
-    inner: Plan
-    forward: np.ndarray
-    back: np.ndarray  # undoes `forward` on the span of the class means
-
-    def solve(self, queries: np.ndarray, adjustment: Adjustment) -> Solution:
-        whitened = queries @ self.forward.T
-        solution = self.inner.solve(self.training.scale(whitened), adjustment)
-        units = lengths(whitened)[:, None] if self.training.normalize else 1.0
-        parts = {name: units * part @ self.back for name, part in solution.parts.items()}
-        return replace(
-            solution,
-            parts=parts,
-            residual=queries - sum(parts.values()),
-            dual=solution.dual @ self.forward,
-        )
-
-    def pose(self, queries: np.ndarray, adjustment: Adjustment) -> Iterator[Posed]:
-        return self.inner.pose(self.training.scale(queries @ self.forward.T), adjustment)
-
-    def classes_used(self, solution: Solution) -> np.ndarray:
-        return self.inner.classes_used(solution)
-
-    def singles(self) -> list[Single]:
-        return self.inner.singles()

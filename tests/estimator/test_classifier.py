@@ -250,12 +250,12 @@ def test_auto_says_what_it_picked_and_why():
     assert choice.startswith("active_set") and "Not direct" in choice and "L1" in choice
 
 
-def test_with_no_certificate_an_outside_answer_must_match_the_solvers():
+def test_certify_judges_outside_answers_under_a_custom_term():
     model = sf.Model(sf.Gallery(0.05 * sf.L1()), loss=sf.Custom(cp.norm2))
     clf = sf.Classifier(model).fit(X, LABELS)
     codes = clf.solve(Y[:2]).coef["gallery"] * [[1], [0.9]]
     judged = clf.certify(Y[:2], codes)
-    assert judged.status.tolist() == ["optimal", "inaccurate"] and not judged.certified.any()
+    assert judged.status.tolist() == ["optimal", "inaccurate"] and judged.certified[0]
 
 
 def test_outside_features_work_in_double_precision():

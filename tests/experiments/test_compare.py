@@ -5,7 +5,7 @@ import pytest
 
 import sparsefr as sf
 from sparsefr.experiments.measuring import Outcome, ranked
-from sparsefr.solvers.cvxpy_solver import installed
+from sparsefr.solvers.conic.cvxpy_solver import installed
 
 MINE = Path(__file__).parents[1] / "users_file.py"
 SMALL = {"n_queries": 6, "gallery_size": 60, "features": "eigenfaces:20"}
@@ -56,10 +56,10 @@ def test_a_solver_with_no_answer_gets_a_row_that_says_why(table, solver, status,
     assert row.status == status and why in row.why and np.isnan(row.gap)
 
 
-def test_a_liar_is_exposed_without_a_certificate_too():
+def test_a_liar_is_exposed_under_a_users_term_too():
     solvers = {"liar": f"{MINE}:Liar", "honest": "CLARABEL"}
     table = sf.compare_solvers(solvers, model=f"{MINE}:cubic", **SMALL)
-    assert list(table.solver) == list(solvers) and table.gap.isna().all()
+    assert list(table.solver) == list(solvers) and table.gap[0] > 0.1 > 1e-6 >= table.gap[1]
     assert list(table.status) == ["inaccurate", "optimal"]
     assert table.label_agreement[0] < table.label_agreement[1] == 1
 
@@ -87,7 +87,7 @@ def test_the_order_of_solvers_does_not_choose_the_reference():
         return [
             (
                 name,
-                Outcome("optimal", "", 1e-6, "", {"gap": gap}, np.ones(2), solved, solved, labels),
+                Outcome("optimal", "", 1e-6, "", {"gap": gap}, np.ones(2), solved, labels),
             )
             for name, gap, labels in [
                 ("b", 1e-9, np.array([0, 0])),

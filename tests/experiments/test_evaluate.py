@@ -17,11 +17,10 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_info
 
 import sparsefr as sf
-from sparsefr.experiments.feature_choice import needs_pixels
 from sparsefr.experiments.protocols import random_splits
 from sparsefr.experiments.reproduction import _rotated
 from sparsefr.kernels import events
-from sparsefr.stages.registry import declare
+from sparsefr.stages.base import declare
 
 MINE = Path(__file__).parents[1] / "users_file.py"
 CV = sf.PerClassSplit(2, train_per_class=4)
@@ -151,11 +150,11 @@ def test_the_lighting_protocol_shrinks_pictures_before_corrupting_them():
 
 
 def test_the_need_for_pixels_is_read_from_the_declaration():
-    named = {name for name in sf.models.__all__ if needs_pixels(declare(name))}
+    named = {name for name in sf.models.__all__ if declare(name).needs_pixels}
     assert named == {"occlusion", "partitioned", "rsc", "nmr"}
     smooth = sf.Model(sf.Gallery(sf.L1()), loss=sf.L1().of(sf.maps.gradient))
     nested = sf.Refit(sf.Refit(sf.Reweight("ridge"), "ridge"), "ridge")
-    assert all(map(needs_pixels, [smooth, nested, declare(f"{MINE}:mirrored")]))
+    assert all(model.needs_pixels for model in (smooth, nested, declare(f"{MINE}:mirrored")))
 
 
 def test_automatic_features_fit_each_model(faces):
@@ -163,7 +162,7 @@ def test_automatic_features_fit_each_model(faces):
     table = sf.evaluate(["ridge", f"{MINE}:mirrored"], large, features="auto")
     assert list(table.features) == ["eigenfaces:300", "downsample:2016"]
     table = sf.evaluate(["ridge", "src"], faces, features="auto", corrupt="block:0.1")
-    assert list(table.features) == ["pixels", "eigenfaces:300"] and not table.failed.any()
+    assert list(table.features) == ["pixels", "eigenfaces:25"] and not table.failed.any()
 
 
 def test_a_sweep_has_a_row_for_each_kind_of_features(faces):

@@ -18,6 +18,14 @@ TERMS = [
     sf.L1() + 2 * sf.Quadratic() + sf.NonNegative(),
     sf.L1() + sf.NonNegative(),
     sf.Exact(),
+    sf.L2(),
+    0.4 * sf.L2() + 0.1 * sf.L1(),
+    sf.SumTo(2),
+    sf.Bounds(-0.5, WEIGHTS),
+    sf.Bounds(upper=0.3),
+    sf.GroupL2(weights=[0.5, 1, 2]),
+    sf.GroupL2(weights=[0, 1, 2]),
+    sf.Nuclear((2, 6)),
     sf.Ball(0.7),
     sf.Ball(0.7) + sf.L1(),
     2 * sf.Huber(0.4),
@@ -51,8 +59,6 @@ def test_rules(rule):
 
 @pytest.mark.parametrize("solver", BACK_ENDS)
 def test_solvers(solver):
-    if solver == "ECOS" and solver not in cp.installed_solvers():
-        pytest.skip("ECOS is not installed")
     sf.testing.check_solver(solver)
 
 
@@ -82,7 +88,9 @@ def test_a_wrong_term_is_caught(method, wrong):
 
 class Liar(sf.Solver):
     def solve(self, model, queries, prepared):
-        return sf.Answer(model.zeros(len(queries)), queries, "optimal")
+        return sf.Answer(
+            np.zeros((len(queries), sum(b.size for b in model.blocks))), queries, "optimal"
+        )
 
 
 def test_a_wrong_solver_rule_or_dictionary_is_caught():
@@ -103,7 +111,9 @@ def test_constraints_do_not_scale():
         2 * sf.Ball(1)
 
 
-@pytest.mark.parametrize("kind", [sf.solvers.ActiveSet, sf.solvers.Homotopy, sf.solvers.ADMM])
+@pytest.mark.parametrize(
+    "kind", [sf.solvers.ActiveSet, sf.solvers.Homotopy, sf.solvers.ADMM, sf.solvers.InteriorPoint]
+)
 def test_a_trace_ends_at_the_answer(kind):
     atoms = gaussian()
     solution = sf.solve(lasso_on(atoms), mixtures(atoms, 1), kind(trace=True))
@@ -166,7 +176,7 @@ def test_arrays_of_the_wrong_shape_do_not_reach_the_kernels():
     parts = (solution.coef["gallery"] * (labels == 0)) @ (X / np.linalg.norm(X, axis=1)[:, None])
     assert solution.scores[:, 0] == pytest.approx(-np.linalg.norm(parts, axis=1))
     with pytest.raises(ValueError, match="mismatch"):
-        lasso_on(X).bind().blocks[0].synthesize(np.ones((1, len(X) + 1)))
+        lasso_on(X).bind().blocks[0].operator.apply(np.ones((1, len(X) + 1)))
 
 
 def test_a_solver_may_name_itself():

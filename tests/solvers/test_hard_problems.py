@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 import scipy.optimize
 from problems import (
-    BACK_ENDS,
     CVXPY,
     face_like,
     gaussian,
@@ -13,7 +12,8 @@ from problems import (
     lasso_on,
     minimum,
     mixtures,
-    or_skip,
+    each_taker,
+    takers,
     people,
     slack,
     unit,
@@ -24,15 +24,11 @@ import sparsefr as sf
 G = gaussian()
 Y = mixtures(G)
 LABELS = np.arange(40) % 8
-every_back_end = pytest.mark.parametrize("solver", BACK_ENDS)
-
-
-def solve(model, queries, solver):
-    return or_skip(sf.solve, model, queries, solver)
+every_back_end = pytest.mark.parametrize("solver", takers("lasso"))
 
 
 def fit(model, solver, X=G, labels=LABELS, **settings):
-    return or_skip(sf.Classifier(model, solver, **settings).fit, X, labels)
+    return sf.Classifier(model, solver, **settings).fit(X, labels)
 
 
 def assert_optimal(solution, values, solver):
@@ -42,7 +38,7 @@ def assert_optimal(solution, values, solver):
 
 @every_back_end
 def test_a_tie(solver):
-    solution = solve(lasso_on(np.eye(2), 0.1), [1, 1], solver)
+    solution = sf.solve(lasso_on(np.eye(2), 0.1), [1, 1], solver)
     assert solution.coef["atoms"][0] == pytest.approx([0.9, 0.9], abs=10 * slack(solver))
 
 
@@ -57,7 +53,7 @@ def test_dependent_atoms(solver, kind):
     }[kind]
     queries = np.vstack([mixtures(atoms), atoms[:3].sum(axis=0)])
     values = [lasso_minimum(atoms, y, 0.01) for y in queries]
-    assert_optimal(solve(lasso_on(atoms), queries, solver), values, solver)
+    assert_optimal(sf.solve(lasso_on(atoms), queries, solver), values, solver)
 
 
 @every_back_end
@@ -87,7 +83,6 @@ def test_identical_pictures_have_no_variations():
 
 @every_back_end
 def test_esrc_with_one_picture_each_is_the_lasso(solver):
-    fit("lasso", solver)
     with pytest.warns(UserWarning, match="source="):
         clf = fit("esrc", solver, labels=np.arange(40))
     assert_optimal(clf.solve(Y), [lasso_minimum(G, y, 0.005) for y in unit(Y)], solver)
@@ -97,7 +92,7 @@ def test_esrc_with_one_picture_each_is_the_lasso(solver):
 @pytest.mark.parametrize(("atoms", "lam"), [(G, 1e-6), (face_like(), 1e-3)])
 def test_small_penalties_are_certified_or_reported(solver, atoms, lam):
     queries = mixtures(atoms, 2)
-    solution = solve(lasso_on(atoms, lam), queries, solver)
+    solution = sf.solve(lasso_on(atoms, lam), queries, solver)
     if solver in ("auto", "active_set", "homotopy", "CLARABEL"):
         assert solution.certified.all()
     exact = sf.solve(lasso_on(atoms, lam), queries).objective
@@ -107,9 +102,8 @@ def test_small_penalties_are_certified_or_reported(solver, atoms, lam):
     assert solution.objective[good] == pytest.approx(exact[good], rel=slack(solver))
 
 
-@every_back_end
+@each_taker("src", "lasso", "esrc", "ridge")
 @pytest.mark.parametrize("scale", [1e-5, 1e5])
-@pytest.mark.parametrize("name", ["src", "lasso", "esrc", "ridge"])
 def test_scaled_queries_give_scaled_codes(solver, scale, name):
     def model(factor):
         function = getattr(sf.models, name)
@@ -130,7 +124,7 @@ def test_nonnegative_codes_tend_to_nnls(solver, lam):
     atoms = G[:25]
     model = sf.Model(sf.Atoms(atoms, lam * sf.L1() + sf.NonNegative()))
     values = [scipy.optimize.nnls(atoms.T, y)[1] ** 2 / 2 for y in Y]
-    assert_optimal(solve(model, Y, solver), values, solver)
+    assert_optimal(sf.solve(model, Y, solver), values, solver)
 
 
 @every_back_end
@@ -138,7 +132,7 @@ def test_weights_of_zero_leave_atoms_unpenalized(solver):
     weights = np.append(np.zeros(5), np.linspace(0.5, 2, 35))
     model = sf.Model(sf.Atoms(G, 0.01 * sf.L1(weights)))
     values = [lasso_minimum(G, y, 0.01 * weights) for y in Y]
-    assert_optimal(solve(model, Y, solver), values, solver)
+    assert_optimal(sf.solve(model, Y, solver), values, solver)
 
 
 @pytest.mark.parametrize("bad", [-1, np.nan])
@@ -165,8 +159,7 @@ def test_a_screen_that_keeps_no_class_leaves_all_to_the_refit(solver):
     assert list(solution.predictions) == list(ridge.predictions)
 
 
-@every_back_end
-@pytest.mark.parametrize("name", ["src", "lasso", "ridge", "sr_rls", "occlusion", "bpdn", "crc"])
+@each_taker("src", "lasso", "ridge", "sr_rls", "occlusion", "bpdn", "crc")
 def test_a_query_of_zeros(solver, name):
     solution = fit(name, solver).solve(np.zeros((1, 20)))
     assert solution.status[0] == "optimal" and solution.sci[0] == 0
@@ -236,7 +229,7 @@ def test_a_solver_that_cannot_take_a_term_names_those_that_can(solver):
 
 def test_a_missing_or_unknown_solver():
     if "MOSEK" not in cp.installed_solvers():
-        with pytest.raises(sf.SolverError, match="pip install Mosek"):
+        with pytest.raises(sf.SolverError, match=r'pip install "cvxpy\[MOSEK\]"'):
             sf.Classifier("lasso", "mosek").fit(G, LABELS)
     with pytest.raises(sf.SolverError, match="no solver 'simplex'.*active_set"):
         sf.Classifier("lasso", "simplex").fit(G, LABELS)
@@ -294,7 +287,7 @@ def test_an_image_shape_must_fit_the_atoms():
         sf.solve(sf.Vote(sf.Model(sf.Atoms(G, sf.L1(), LABELS)), (2, 2)), Y, image_shape=(4, 4))
 
 
-def test_with_no_certificate_a_solver_that_stalls_is_asked_for_less():
+def test_a_solver_that_stalls_on_a_custom_loss_is_still_certified():
     digits, loss = sf.load("digits"), sf.Custom(lambda r: cp.norm(r, 1.5))
     model = sf.Model(sf.Gallery(0.01 * sf.L1() + sf.NonNegative()), loss=loss)
     ecos, clarabel = (

@@ -169,8 +169,8 @@ def test_the_iteration_limit_is_never_optimal(limit):
 
 
 def test_other_terms_are_refused_by_name():
-    with pytest.raises(sf.SolverError, match=r"GroupL2.*admm"):
-        sf.solve(declared(F, sf.GroupL2(np.arange(70) // 5)), F[0], "interior_point")
+    with pytest.raises(sf.SolverError, match=r"Nuclear.*admm"):
+        sf.solve(declared(F, sf.Nuclear((7, 10))), F[0], "interior_point")
 
 
 def test_a_refit_keeps_to_the_screened_classes():

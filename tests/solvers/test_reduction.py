@@ -3,7 +3,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
-from problems import CVXPY, minimum, or_skip, people, unit
+from problems import CVXPY, minimum, people, unit
 
 import sparsefr as sf
 
@@ -48,16 +48,20 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("solver", CVXPY)
-@pytest.mark.parametrize("case", CASES)
+NEED_CONES, LINEAR = ("ball", "groups"), ("l1 loss", "box loss")
+# OSQP and HiGHS take no cones, and splitting methods take seconds on these linear programs.
+LEFT_OUT = {"OSQP": NEED_CONES + LINEAR, "HIGHS": NEED_CONES, "SCS": LINEAR}
+
+
+@pytest.mark.parametrize(
+    ("case", "solver"), [(c, s) for c in CASES for s in CVXPY if c not in LEFT_OUT.get(s, ())]
+)
 def test_the_answer_is_the_full_problems(case, solver):
     penalty, loss, by_hand = CASES[case]
-    if solver in ("OSQP", "SCS") and case in ("l1 loss", "box loss"):
-        pytest.skip("splitting methods take seconds on these linear programs")
-    clf = or_skip(sf.Classifier(sf.Model(sf.Gallery(penalty), loss=loss), solver).fit, X, LABELS)
+    clf = sf.Classifier(sf.Model(sf.Gallery(penalty), loss=loss), solver).fit(X, LABELS)
     solution, a = clf.solve(Y), cp.Variable(len(X))
     assert list(solution.status) == ["optimal"] * 2
-    assert solution.solver == (solver if case == "sum to one" else f"{solver} (reduced)")
+    assert solution.solver == f"{solver} (reduced)"
     expected = [minimum(*by_hand(a, y - T @ a)) for y in unit(Y)]
     assert solution.objective == pytest.approx(expected, rel=1e-5)
 

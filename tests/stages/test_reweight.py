@@ -36,7 +36,7 @@ def test_a_working_set_gives_the_answer_of_the_full_problem(name, solver, monkey
     queries = np.vstack([SPOILED[0], CLEAN[1], np.zeros(900)])
     clf = sf.Classifier(sf.Reweight(MODELS[name], rounds=3), solver)
     reduced = clf.fit(samples, labels).solve(queries)
-    monkeypatch.setattr("sparsefr.solvers.active_set.MIN_ENTRIES", np.inf)
+    monkeypatch.setattr("sparsefr.solvers.active_set.solver.MIN_ENTRIES", np.inf)
     full = clf.fit(samples, labels).solve(queries)
     assert "working_set" in reduced.stats[0] and "working_set" not in full.stats[0]
     assert reduced.certified.all()

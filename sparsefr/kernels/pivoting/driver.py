@@ -6,11 +6,11 @@ import numpy as np
 
 from ..compiled import inlined_kernel, inner_kernel, kernel
 from ..products import length
+from .constraints import meet_sums, next_lam
 from .entering import Candidates, enter, multiply_panel, set_up
-from .levels import next_level
 from .pricing import BUCKETS, choose, find_excess
 from .simd import WIDE
-from .state import IMPRECISE, RUNNING, SOLVED, Problem, State, add_rows, resume, settle
+from .state import IMPRECISE, RUNNING, SOLVED, Dictionary, State, add_rows, refine, resume
 
 
 class Batch(NamedTuple):
@@ -20,7 +20,8 @@ class Batch(NamedTuple):
     l1: np.ndarray  # or one row for all
     l2: np.ndarray  # or one row for all
     radii: np.ndarray
-    progress: np.ndarray  # comes with the level
+    totals: np.ndarray
+    progress: np.ndarray  # comes with λ
     codes: np.ndarray  # come as zeros, or as a start
     residuals: np.ndarray
 
@@ -55,6 +56,7 @@ def state_of(batch: Batch, q: int, slots: Slots, slot: int) -> State:
         batch.l1[min(q, len(batch.l1) - 1)],
         batch.l2[min(q, len(batch.l2) - 1)],
         batch.radii[q],
+        batch.totals[q],
         batch.progress[q],
         slots.factor[slot],
         slots.support[slot],
@@ -70,15 +72,15 @@ def state_of(batch: Batch, q: int, slots: Slots, slot: int) -> State:
 
 @kernel
 def solve_batch(
-    problem: Problem, batch: Batch, starts: np.ndarray, n_slots: int, capacity: int
+    dictionary: Dictionary, batch: Batch, starts: np.ndarray, n_slots: int, capacity: int
 ) -> None:
     """Solve every query of the batch.
 
     With a Gram matrix, `starts` holds Dᵀy and each query runs to its end in turn. Without one, the
     queries in the slots advance together, and one matrix product prices a round for them all.
     """
-    n, m = problem.atoms.shape
-    cached = len(problem.gram32) > 0
+    n, m = dictionary.atoms.shape
+    cached = len(dictionary.gram32) > 0
     slots = make_slots(n_slots, capacity, m)
     room = np.zeros((WIDE + 7, WIDE))
     chosen = np.empty(WIDE + 1, np.int32)
@@ -94,7 +96,7 @@ def solve_batch(
         count = 0
         for slot in range(n_slots):
             if owner[slot] < 0 and waiting < len(batch.queries):
-                _begin(problem, state_of(batch, waiting, slots, slot), batch.codes[waiting])
+                _begin(dictionary, state_of(batch, waiting, slots, slot), batch.codes[waiting])
                 owner[slot], waiting = waiting, waiting + 1
             if owner[slot] >= 0:
                 for i in range(m):
@@ -103,27 +105,27 @@ def solve_batch(
         if count == 0:
             return
         if not cached and count == 1:
-            np.dot(problem.atoms32, residuals[0], correlations[0])
+            np.dot(dictionary.atoms32, residuals[0], correlations[0])
         elif not cached:
-            np.dot(residuals[:count], problem.atoms32.T, correlations[:count])
+            np.dot(residuals[:count], dictionary.atoms32.T, correlations[:count])
 
         for row in range(count):
             q = owner[busy[row]]
-            state, pulls = state_of(batch, q, slots, busy[row]), correlations[row]
+            state, correlation = state_of(batch, q, slots, busy[row]), correlations[row]
             progress = state.progress
             while progress.status == RUNNING:
                 if cached:
-                    margin = _correlate(problem, state, starts[q], pulls)
+                    margin = _correlate(dictionary, state, starts[q], correlation)
                 else:
                     margin = 2e-6 * length(state.residual) + 1e-37
-                find_excess(problem, state, pulls, margin, excess)
+                find_excess(dictionary, state, correlation, margin, excess)
                 entered = 0
                 if choose(excess, best, where, chosen) > (0.0 if progress.exact else margin):
                     if not cached:
-                        multiply_panel(problem, state, candidates)
-                    set_up(problem, state, candidates, pulls, margin)
-                    entered = enter(problem, state, candidates)
-                _end_round(problem, state, entered)
+                        multiply_panel(dictionary, state, candidates)
+                    set_up(dictionary, state, candidates, correlation, margin)
+                    entered = enter(dictionary, state, candidates)
+                _end_round(dictionary, state, entered, starts[q] if cached else correlations[0, :0])
                 if not cached:
                     break
             if progress.status != RUNNING:
@@ -133,40 +135,45 @@ def solve_batch(
 
 
 @inner_kernel
-def _begin(problem: Problem, state: State, code: np.ndarray) -> None:
-    resume(problem, state, code)
-    state.progress.high = np.inf
-    state.progress.exact = len(problem.gram32) == 0 or state.progress.size > 0
-    settle(problem, state)
+def _begin(dictionary: Dictionary, state: State, code: np.ndarray) -> None:
+    resume(dictionary, state, code)
+    state.progress.high = state.progress.least_miss = np.inf
+    state.progress.exact = len(dictionary.gram32) == 0 or state.progress.size > 0
+    refine(dictionary, state)
 
 
 @inner_kernel
-def _correlate(problem: Problem, state: State, start: np.ndarray, out: np.ndarray) -> float:
+def _correlate(dictionary: Dictionary, state: State, start: np.ndarray, out: np.ndarray) -> float:
     """out ← Dᵀy − Gx in float32. Gives a bound on its error."""
     for j in range(len(out)):
         out[j] = start[j]
-    add_rows(problem.gram32, state.support, state.progress.size, state.x, -1.0, out)
+    add_rows(dictionary.gram32, state.support, state.progress.size, state.x, -1.0, out)
     size = 1.0
+    for f in range(len(state.query) - len(state.totals), len(state.query)):
+        size += abs(state.query[f])
     for i in range(state.progress.size):
         size += abs(state.x[i])
     return 1e-6 * size
 
 
 @inner_kernel
-def _end_round(problem: Problem, state: State, entered: int) -> None:
-    """When nothing enters: go on in full precision, or to the next level, or stop."""
+def _end_round(dictionary: Dictionary, state: State, entered: int, start: np.ndarray) -> None:
+    """When nothing enters: go on in full precision, or to the next λ, or stop."""
     progress = state.progress
     progress.rounds += 1
-    if progress.status == RUNNING and progress.rounds > problem.max_steps + 1000:
+    if progress.status == RUNNING and progress.rounds > dictionary.max_steps + 1000:
         progress.status = IMPRECISE
     if progress.status == RUNNING and entered == 0:
         if not progress.exact:
             progress.exact = True
+        elif not meet_sums(dictionary, state, start):
+            pass
         elif state.radius < 0:
             progress.status = SOLVED
         else:
-            next_level(problem, state)
+            next_lam(dictionary, state)
+            progress.least_miss = np.inf
     if progress.status == RUNNING and progress.exact:
-        settled = settle(problem, state)
-        if not settled and len(problem.gram32):
+        converged = refine(dictionary, state)
+        if not converged and len(dictionary.gram32):
             progress.status = IMPRECISE

@@ -13,7 +13,7 @@ from .state import (
     LIMIT,
     ROUNDING,
     RUNNING,
-    Problem,
+    Dictionary,
     State,
     append,
     dot,
@@ -25,7 +25,7 @@ from .state import (
 class Candidates(NamedTuple):
     atom: np.ndarray  # −1 in an empty place
     correlation: np.ndarray  # with the residual
-    mirror: np.ndarray
+    lower_sign: np.ndarray
     bound: np.ndarray  # infinite once the atom has entered
     slack: np.ndarray  # by how much a bound may be passed
     distance: np.ndarray  # squared, from the support's span
@@ -35,9 +35,9 @@ class Candidates(NamedTuple):
 
 
 @kernel
-def multiply_panel(problem: Problem, state: State, candidates: Candidates) -> None:
+def multiply_panel(dictionary: Dictionary, state: State, candidates: Candidates) -> None:
     """Compute the candidates' Gram columns from the atoms."""
-    k, atoms = state.progress.size, problem.atoms
+    k, atoms = state.progress.size, dictionary.atoms
     rows = np.empty((k + WIDE, atoms.shape[1]))
     for i in range(k + WIDE):
         j = np.uint64(state.support[i] if i < k else max(candidates.atom[i - k], 0))
@@ -51,15 +51,21 @@ def multiply_panel(problem: Problem, state: State, candidates: Candidates) -> No
 
 
 @inner_kernel
-def _gather(problem: Problem, atom: int, chosen: np.ndarray, panel: np.ndarray, row: int) -> None:
+def _gather(
+    dictionary: Dictionary, atom: int, chosen: np.ndarray, panel: np.ndarray, row: int
+) -> None:
     for slot in range(WIDE):
         other = np.uint64(max(chosen[slot], 0))
-        panel[np.uint64(row), slot] = problem.gram32[np.uint64(atom), other]
+        panel[np.uint64(row), slot] = dictionary.gram32[np.uint64(atom), other]
 
 
 @inner_kernel
 def set_up(
-    problem: Problem, state: State, candidates: Candidates, correlations: np.ndarray, margin: float
+    dictionary: Dictionary,
+    state: State,
+    candidates: Candidates,
+    correlations: np.ndarray,
+    margin: float,
 ) -> None:
     """Fill in the chosen candidates, and bring their panel in step with the factor."""
     progress, panel, k = state.progress, state.panel, state.progress.size
@@ -69,14 +75,19 @@ def set_up(
         if j < 0:
             candidates.bound[slot], candidates.correlation[slot] = np.inf, 0.0
             continue
-        pull = dot(problem.atoms, j, state.residual) if progress.exact else correlations[j]
-        candidates.correlation[slot], candidates.mirror[slot] = pull, problem.mirror[j]
-        candidates.bound[slot] = progress.level * state.l1[j]
-        candidates.slack[slot] = problem.precision * candidates.bound[slot] + floor
+        correlation = (
+            dot(dictionary.atoms, j, state.residual) if progress.exact else correlations[j]
+        )
+        candidates.correlation[slot], candidates.lower_sign[slot] = (
+            correlation,
+            dictionary.lower_sign[j],
+        )
+        candidates.bound[slot] = progress.lam * state.l1[j]
+        candidates.slack[slot] = dictionary.precision * candidates.bound[slot] + floor
         candidates.distance[slot] = 1 + state.l2[j]
-    if len(problem.gram32):
+    if len(dictionary.gram32):
         for i in range(k):
-            _gather(problem, state.support[i], candidates.atom, panel, i)
+            _gather(dictionary, state.support[i], candidates.atom, panel, i)
     cholesky.solve_panel(state.factor, k, panel)
     distance = load_wide(candidates.distance, 0)
     for i in range(k):
@@ -90,8 +101,10 @@ def _steepest(candidates: Candidates) -> int:
     """The candidate that promises to lower the objective most, or −1."""
     gain = candidates.gain
     for slot in range(WIDE):
-        pull = candidates.correlation[slot]
-        excess = max(pull, candidates.mirror[slot] * pull) - candidates.bound[slot]
+        correlation = candidates.correlation[slot]
+        excess = (
+            max(correlation, candidates.lower_sign[slot] * correlation) - candidates.bound[slot]
+        )
         promise = excess * excess / (abs(candidates.distance[slot]) + 1e-3)
         gain[slot] = promise if excess > candidates.slack[slot] else 0.0
     best, most = -1, 0.0
@@ -102,23 +115,23 @@ def _steepest(candidates: Candidates) -> int:
 
 
 @inner_kernel
-def enter(problem: Problem, state: State, candidates: Candidates) -> int:
+def enter(dictionary: Dictionary, state: State, candidates: Candidates) -> int:
     """Let violating candidates in, the most promising first. Gives how many entered."""
     progress, entered = state.progress, 0
     while progress.status == RUNNING:
         slot = _steepest(candidates)
         if slot < 0:
             break
-        if progress.steps >= problem.max_steps or progress.size + 1 >= len(state.x):
+        if progress.steps >= dictionary.max_steps or progress.size + 1 >= len(state.x):
             progress.status = LIMIT
             break
-        entered += _pivot(problem, state, candidates, slot)
+        entered += _pivot(dictionary, state, candidates, slot)
         candidates.bound[slot] = np.inf
     return entered
 
 
 @inner_kernel
-def _pivot(problem: Problem, state: State, candidates: Candidates, slot: int) -> bool:
+def _pivot(dictionary: Dictionary, state: State, candidates: Candidates, slot: int) -> bool:
     """Raise one coefficient from zero until its correlation meets its bound.
 
     Atoms whose coefficients reach zero on the way leave. If the new atom depends linearly on the
@@ -126,10 +139,10 @@ def _pivot(problem: Problem, state: State, candidates: Candidates, slot: int) ->
     """
     panel, direction, x, coupling = state.panel, state.direction, state.x, candidates.coupling
     k, atom, place = state.progress.size, candidates.atom[slot], np.uint64(slot)
-    rounded = len(problem.gram32) > 0
+    rounded = len(dictionary.gram32) > 0
     least = 1e-6 if rounded else 1e-14  # a smaller distance is noise
     if rounded:
-        _gather(problem, atom, candidates.atom, panel, k)
+        _gather(dictionary, atom, candidates.atom, panel, k)
     else:
         store(panel, k * WIDE, load_wide(candidates.gram, slot * WIDE))
     panel[k, place] += state.l2[atom]

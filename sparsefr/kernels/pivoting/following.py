@@ -1,4 +1,4 @@
-"""Following the lasso's solution as its level falls (Osborne, Presnell and Turlach 2000)."""
+"""Following the lasso's solution as its λ falls (Osborne, Presnell and Turlach 2000)."""
 
 import numpy as np
 
@@ -8,69 +8,74 @@ from . import cholesky
 from .driver import Batch, make_slots, state_of
 from .state import (
     LIMIT,
-    Problem,
+    Dictionary,
     State,
     add_rows,
     admit,
     dot,
     drop,
     first_to_vanish,
+    refine,
     resume,
-    settle,
 )
 
 
 @kernel
 def follow_batch(
-    problem: Problem, batch: Batch, gram: np.ndarray, goals: np.ndarray, capacity: int, record: bool
+    dictionary: Dictionary,
+    batch: Batch,
+    gram: np.ndarray,
+    goals: np.ndarray,
+    capacity: int,
+    record: bool,
 ) -> list:
-    """Take each query from its solution at a very high level down to its goal or its radius.
+    """Take each query from its solution at a very high λ down to its goal or its radius.
 
     `gram` is the Gram matrix in float64, or empty. With `record`, gives the breakpoints as
-    (level, atom, coefficient), where the atom −1 opens each one.
+    (λ, atom, coefficient), where the atom −1 opens each one.
     """
-    n, m = problem.atoms.shape
+    n, m = dictionary.atoms.shape
     slots = make_slots(1, capacity, m)
     correlations, rates, barred = np.empty(n), np.empty(n), np.empty(n, np.int8)
     breakpoints = [(0.0, -1, 0.0) for _ in range(0)]
     for q in range(len(batch.queries)):
         state = state_of(batch, q, slots, 0)
         progress = state.progress
-        resume(problem, state, batch.codes[q])
-        settle(problem, state)
-        np.dot(problem.atoms, state.residual, correlations)
+        resume(dictionary, state, batch.codes[q])
+        refine(dictionary, state)
+        np.dot(dictionary.atoms, state.residual, correlations)
         misfit, top, barred[:] = length(state.residual) ** 2, 0.0, 0
         for j in range(n):
             if state.l1[j] > 0:
-                pull = max(correlations[j], problem.mirror[j] * correlations[j])
-                top = max(top, pull / state.l1[j])
-        progress.level = max(top, goals[q])
+                correlation = max(correlations[j], dictionary.lower_sign[j] * correlations[j])
+                top = max(top, correlation / state.l1[j])
+        progress.lam = max(top, goals[q])
         while True:
             if record:
-                breakpoints.append((progress.level, -1, 0.0))
+                breakpoints.append((progress.lam, -1, 0.0))
                 for i in range(progress.size):
-                    breakpoints.append((progress.level, state.support[i], state.x[i]))
-            if progress.level <= goals[q]:
+                    breakpoints.append((progress.lam, state.support[i], state.x[i]))
+            if progress.lam <= goals[q]:
                 break
-            if progress.steps >= problem.max_steps or progress.size + 1 >= capacity:
+            if progress.steps >= dictionary.max_steps or progress.size + 1 >= capacity:
                 progress.status = LIMIT
                 break
-            steepness = _find_rates(problem, state, gram, rates)
+            steepness = _find_rates(dictionary, state, gram, rates)
             goal = goals[q]
             if state.radius > 0 and steepness > 0:  # ‖r‖² falls by steepness · Δ(level²)
-                square = progress.level**2 - (misfit - state.radius**2) / steepness
-                goal = min(max(np.sqrt(max(square, 0.0)), goal), progress.level)
-            before = progress.level
-            if not _step(problem, state, gram, correlations, rates, barred, goal, 1e-11 * top):
-                goals[q] = progress.level
-            misfit -= steepness * (before**2 - progress.level**2)
+                square = progress.lam**2 - (misfit - state.radius**2) / steepness
+                goal = min(max(np.sqrt(max(square, 0.0)), goal), progress.lam)
+            before = progress.lam
+            if not _step(dictionary, state, gram, correlations, rates, barred, goal, 1e-11 * top):
+                goals[q] = progress.lam
+            misfit -= steepness * (before**2 - progress.lam**2)
         for i in range(progress.size):
             batch.codes[q, state.support[i]] = state.sign[i] * max(state.sign[i] * state.x[i], 0.0)
     return breakpoints
 
 
 @inner_kernel
-def _find_rates(problem: Problem, state: State, gram: np.ndarray, rates: np.ndarray) -> float:
+def _find_rates(dictionary: Dictionary, state: State, gram: np.ndarray, rates: np.ndarray) -> float:
     """direction ← e = G⁻¹(l1 ∘ sign) and rates ← DᵀDe. Gives eᵀGe."""
     k, support, direction = state.progress.size, state.support, state.direction
     for i in range(k):
@@ -81,9 +86,9 @@ def _find_rates(problem: Problem, state: State, gram: np.ndarray, rates: np.ndar
         add_rows(gram, support, k, direction, 1.0, rates)
     else:
         state.image[:] = 0.0
-        add_rows(problem.atoms, support, k, direction, 1.0, state.image)
+        add_rows(dictionary.atoms, support, k, direction, 1.0, state.image)
         for j in range(len(rates)):
-            rates[j] = dot(problem.atoms, j, state.image)
+            rates[j] = dot(dictionary.atoms, j, state.image)
     steepness = 0.0
     for i in range(k):
         steepness += direction[i] * state.l1[support[i]] * state.sign[i]
@@ -92,7 +97,7 @@ def _find_rates(problem: Problem, state: State, gram: np.ndarray, rates: np.ndar
 
 @inner_kernel
 def _step(
-    problem: Problem,
+    dictionary: Dictionary,
     state: State,
     gram: np.ndarray,
     correlations: np.ndarray,
@@ -107,7 +112,7 @@ def _step(
     pace with its bound, so it is barred until another one leaves.
     """
     progress, k, direction = state.progress, state.progress.size, state.direction
-    level, whole = progress.level, progress.level - goal
+    lam, whole = progress.lam, progress.lam - goal
     step, leaving = first_to_vanish(state.x, state.sign, direction, k, whole)
     for i in range(k):
         barred[state.support[i]] = 1
@@ -115,9 +120,9 @@ def _step(
     for j in range(len(rates)):
         for side in (1.0, -1.0):
             closing = state.l1[j] - side * rates[j]
-            room = level * state.l1[j] - side * correlations[j]
+            room = lam * state.l1[j] - side * correlations[j]
             if room < step * closing and closing > slow and step > 0:  # noqa: SIM102
-                if not barred[j] and (side > 0 or problem.mirror[j] < 0):
+                if not barred[j] and (side > 0 or dictionary.lower_sign[j] < 0):
                     step, entering, sign = max(room / closing, 0.0), j, side
     if step >= whole - noise:
         step, entering, leaving = whole, -1, -1
@@ -125,18 +130,20 @@ def _step(
         state.x[i] += step * direction[i]
     for j in range(len(rates)):
         correlations[j] -= step * rates[j]
-    progress.level = goal if step == whole else level - step
+    progress.lam = goal if step == whole else lam - step
     if entering >= 0:
         for i in range(k):
             j = state.support[i]
             direction[i] = (
-                gram[entering, j] if len(gram) else dot(problem.atoms, j, problem.atoms[entering])
+                gram[entering, j]
+                if len(gram)
+                else dot(dictionary.atoms, j, dictionary.atoms[entering])
             )
         admit(state, entering, sign, 0.0)
         barred[entering] = 1
     elif leaving >= 0:
         atom = state.support[leaving]
-        correlations[atom] = state.sign[leaving] * progress.level * state.l1[atom]
+        correlations[atom] = state.sign[leaving] * progress.lam * state.l1[atom]
         drop(state, leaving)
         barred[:] = 0
     return entering >= 0 or leaving >= 0

@@ -6,27 +6,31 @@ import numpy as np
 
 from ..compiled import inner_kernel
 from .simd import WIDE
-from .state import Problem, State, dot
+from .state import Dictionary, State, dot
 
 BUCKETS = 128
 
 
 @inner_kernel
 def find_excess(
-    problem: Problem, state: State, correlations: np.ndarray, margin: float, excess: np.ndarray
+    dictionary: Dictionary,
+    state: State,
+    correlations: np.ndarray,
+    margin: float,
+    excess: np.ndarray,
 ) -> None:
     """excess ← correlation − bound, exactly where float32 cannot tell its sign."""
-    level, l1 = state.progress.level, state.l1
+    lam, l1 = state.progress.lam, state.l1
     for j in range(len(l1)):
-        pull = max(correlations[j], problem.mirror[j] * correlations[j])
-        excess[j] = pull - np.float32(level * l1[j])
+        correlation = max(correlations[j], dictionary.lower_sign[j] * correlations[j])
+        excess[j] = correlation - np.float32(lam * l1[j])
     for i in range(state.progress.size):
         excess[state.support[i]] = -np.inf
     if state.progress.exact:
         for j in range(len(l1)):
             if abs(excess[j]) <= margin:
-                pull = dot(problem.atoms, j, state.residual)
-                excess[j] = max(pull, problem.mirror[j] * pull) - level * l1[j]
+                correlation = dot(dictionary.atoms, j, state.residual)
+                excess[j] = max(correlation, dictionary.lower_sign[j] * correlation) - lam * l1[j]
 
 
 @inner_kernel

@@ -1,6 +1,7 @@
 """What the kernels work on, and the steps that change a support.
 
-They solve min ½‖y − Dx‖² + level · Σ l1ⱼ|xⱼ| + ½ Σ l2ⱼxⱼ² for a unit query and unit or zero atoms.
+They solve min ½‖y − Dx‖² + λ · Σ l1ⱼ|xⱼ| + ½ Σ l2ⱼxⱼ² for a unit query and unit or zero atoms.
+A constraint on a sum of coefficients is one more feature, after the others.
 """
 
 from typing import Any, NamedTuple
@@ -16,26 +17,29 @@ ROUNDING = 2e-15  # of a correlation, relative to ‖r‖
 
 PROGRESS = np.dtype(
     [
-        ("query", np.int64),
         ("size", np.int64),  # of the support
         ("steps", np.int64),
         ("rounds", np.int64),
         ("status", np.int64),
         ("exact", np.int64),  # whether the residual is kept, and candidates are priced from it
-        ("level", np.float64),
-        ("low", np.float64),  # the levels that bracket a Ball's
+        ("lam", np.float64),
+        ("low", np.float64),  # the values of λ that bracket a Ball's
         ("high", np.float64),
+        ("least_miss", np.float64),  # of a sum constraint at this λ
+        ("stride", np.float64),  # lengthens a multiplier's step while no atom of its block is used
     ]
 )
 
 
-class Problem(NamedTuple):
+class Dictionary(NamedTuple):
     """What all queries share."""
 
     atoms: np.ndarray
     atoms32: np.ndarray  # for pricing
     gram32: np.ndarray  # empty if not cached
-    mirror: np.ndarray  # −1, or +1 for a nonnegative atom: its pull is max(c, mirror · c)
+    lower_sign: (
+        np.ndarray
+    )  # −1, or +1 for a nonnegative atom: it violates by max(c, lower_sign · c)
     precision: float  # how far a correlation may pass its bound, relative to that bound
     max_steps: int
 
@@ -47,6 +51,7 @@ class State(NamedTuple):
     l1: np.ndarray  # infinite for atoms that must stay out
     l2: np.ndarray
     radius: float  # negative under a quadratic loss
+    totals: np.ndarray  # what the last features of Dx must equal
     progress: Any
     factor: np.ndarray
     support: np.ndarray
@@ -138,23 +143,23 @@ def admit(state: State, atom: int, sign: float, value: float) -> bool:
 
 
 @inner_kernel
-def resume(problem: Problem, state: State, code: np.ndarray) -> None:
+def resume(dictionary: Dictionary, state: State, code: np.ndarray) -> None:
     """Take the support from a code, and leave zeros in its place."""
     for j in range(len(code)):
         if code[j] != 0:
             for i in range(state.progress.size):
-                state.direction[i] = dot(problem.atoms, state.support[i], problem.atoms[j])
+                state.direction[i] = dot(dictionary.atoms, state.support[i], dictionary.atoms[j])
             admit(state, j, np.sign(code[j]), code[j])
             code[j] = 0
 
 
 @inner_kernel
-def settle(problem: Problem, state: State) -> bool:
+def refine(dictionary: Dictionary, state: State) -> bool:
     """Solve on the support in full precision, and set the residual. Says whether that worked.
 
     The residual is refined along with x, so it stays accurate however small it gets.
     """
-    atoms, progress, residual = problem.atoms, state.progress, state.residual
+    atoms, progress, residual = dictionary.atoms, state.progress, state.residual
     support, x, direction = state.support, state.x, state.direction
     for i in range(len(residual)):
         residual[i] = state.query[i]
@@ -163,9 +168,9 @@ def settle(problem: Problem, state: State) -> bool:
     while True:
         k, floor, worst = progress.size, ROUNDING * length(residual) + 1e-300, 0.0
         for i in range(k):
-            bound, ridge = progress.level * state.l1[support[i]], state.l2[support[i]] * x[i]
+            bound, ridge = progress.lam * state.l1[support[i]], state.l2[support[i]] * x[i]
             direction[i] = dot(atoms, support[i], residual) - ridge - bound * state.sign[i]
-            allowed = problem.precision * (bound + abs(ridge)) + floor
+            allowed = dictionary.precision * (bound + abs(ridge)) + floor
             worst = max(worst, abs(direction[i]) / allowed)
         if worst <= 1 or length(residual) < 1e-30:
             return True

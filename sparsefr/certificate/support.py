@@ -1,0 +1,61 @@
+"""Which coefficients are nonzero, by one proximal gradient step from an answer and its dual."""
+
+import numpy as np
+
+from ..kernels.rows import lengths
+from ..modeling.operators import Codes
+from ..modeling.problem import Part, parts
+from .point import Point
+
+ROUNDING = 1e-11  # relative to the query, as are the next two
+NOISE, CLEAR = 1e-8, 1e-4  # between these, size alone does not tell whether a coefficient counts
+
+
+def has_prox(part: Part) -> bool:
+    return part.term is not None and part.term.has_prox
+
+
+def proximal_step(point: Point, part: Part, dual: np.ndarray, tol: float = 1e-12) -> Codes:
+    """prox(x + t · Dᵀu) for a part's vectors. At the optimum it is x, whatever the step t.
+
+    The step is ‖y‖ / ‖u‖ for unit atoms, which weighs a coefficient against its dual slack. With no
+    formula for the prox it is for one query, and is a cone program that is solved to `tol`.
+    """
+    own = [block for block in point.problem.blocks if block.name in part.sizes]
+    slopes = {name: dual for name in part.sizes} | {b.name: b.operator.adjoint(dual) for b in own}
+    v, s = part.join(point.vectors), part.join(slopes)
+    size, longest = point.size + (point.size == 0), max(b.operator.max_norm for b in own)
+    step = (size / np.maximum(lengths(dual), 1e-150) / longest**2)[:, None]
+    if has_prox(part):
+        return part.layout.split(part.terms[0].prox(v + step * s, step))
+    units = point.units(part)
+    cost = float((size[0] / longest) ** 2 / step[0, 0])
+    found = part.form.proximal(s[0], v[0], 1.0, units, cost, tol).w[: len(units)]
+    return part.layout.split(np.nan_to_num(found)[None])
+
+
+def read_support(point: Point, dual: np.ndarray, near: np.ndarray) -> Codes:
+    """The support for a solver that leaves no exact zeros: what survives a proximal step.
+
+    Complementary slackness holds only for the queries `near` the optimum. For the others, a
+    coefficient counts unless it is negligible.
+    """
+    problem, size = point.problem, np.where(point.size > 0, point.size, 1.0)[:, None]
+    shares = {
+        b.name: np.abs(point.coef[b.name]) * b.operator.max_norm / size for b in problem.blocks
+    }
+    support = {name: share > NOISE for name, share in shares.items()}
+    near = near & dual.any(axis=1)
+    for index, part in enumerate(parts(problem)):
+        names = [name for name in part.sizes if name in shares]
+        if names and has_prox(part):
+            kept = (proximal_step(point, part, dual)[names[0]] != 0) & (shares[names[0]] > ROUNDING)
+            support[names[0]] = np.where(near[:, None], kept, support[names[0]])
+        elif names:
+            doubtful = [(support[name] & (shares[name] < CLEAR)).any(axis=1) for name in names]
+            for q in np.flatnonzero(near & np.any(doubtful, axis=0)):
+                one = point.take(q)
+                moved = proximal_step(one, parts(one.problem)[index], dual[[q]])
+                for name in names:
+                    support[name][q] &= np.abs(moved[name][0]) > np.abs(one.coef[name][0]) / 2
+    return support

@@ -1,0 +1,1 @@
+"""Cone programs as plain arrays, and two methods that solve them. Knows nothing of models."""

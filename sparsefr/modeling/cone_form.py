@@ -1,0 +1,199 @@
+"""A cvxpy function of one vector, evaluated and minimized without any formula of its own."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from ..cones.clarabel import TOLERANCES, Clarabel
+from ..cones.kkt import KKT, find_ordering
+from ..cones.mehrotra import PrimalDual
+from ..cones.program import NO_BORDER, SECOND_ORDER, ConeProgram, Iterate, Triplets
+from ..errors import ModelError
+
+STIFF = 1e10  # a proximal weight at which the step all but evaluates the function
+
+
+def cost_and_constraints(declared: Any) -> tuple[Any, list[cp.Constraint]]:
+    """Sort what `expression` returned into one cost and a list of constraints."""
+    items = list(declared) if isinstance(declared, list | tuple) else [declared]
+    constraints = [item for item in items if isinstance(item, cp.Constraint)]
+    costs = [item for item in items if not isinstance(item, cp.Constraint)] or [0.0]
+    return cp.Expression.cast_to_const(sum(costs[1:], costs[0])), constraints
+
+
+def magnitude(value: Any) -> Any:
+    """The nearest power of 16, so that similar queries share their scaling. 0 gives 1."""
+    value = np.where((value > 0) & (value < np.inf), value, 1.0)
+    return 16.0 ** np.round(np.log2(value) / 4)
+
+
+class ConeForm:
+    """f(v) as cvxpy's cone program, in v followed by auxiliary variables. Threads may share it."""
+
+    def __init__(self, expression: Callable[[cp.Expression], Any], size: int) -> None:
+        self.size, self.v = size, cp.Variable(size)
+        self.cost, self.constraints = cost_and_constraints(expression(self.v))
+        found = {v.id: v for item in [self.cost, *self.constraints] for v in item.variables()}
+        self.own_variables = [v for v in found.values() if v.id != self.v.id]
+        self._lock = threading.RLock()
+        self._slopes: dict[float, np.ndarray] = {}
+        self._scalings: dict[bytes, tuple[np.ndarray, np.ndarray]] = {}
+
+    @cached_property
+    def conditions(self) -> list[cp.Constraint]:
+        """The constraints, and the domain of the cost."""
+        return self.constraints + [bound for bound in self.cost.domain if bound.variables()]
+
+    def evaluate(self, v: np.ndarray, length: float) -> tuple[float, float]:
+        """The cost, and the distance from the constraints, at a vector of about this length."""
+        if self.own_variables:
+            return self._evaluate_by_solving(v, length)
+        with self._lock, np.errstate(all="ignore"):
+            slopes = self._constraint_slopes(length)
+            self.v.save_value(v)
+            misses = [np.linalg.norm(np.ravel(c.violation())) for c in self.conditions]
+            cost = np.real(self.cost.value).item()
+            if not np.isfinite(cost):  # solvers' zeros can be just negative, where v^1.5 is NaN
+                self.v.save_value(np.maximum(v, 0))
+                cost = np.real(self.cost.value).item()
+        return cost, float(np.max(misses / slopes, initial=0))
+
+    def _constraint_slopes(self, length: float) -> np.ndarray:
+        """How fast each constraint changes with v, which takes its violation to v's units."""
+        length = float(magnitude(length)) if self.conditions else 1.0
+        if length not in self._slopes:
+            probes = np.random.default_rng(0).standard_normal((3, self.size)) * [[0], [1], [1]]
+            probes[2] = np.abs(probes[2])
+            values = []
+            for probe in probes * length / np.linalg.norm(probes[1]):
+                self.v.save_value(probe)
+                sides = [c.expr if len(c.args) <= 2 else self.v for c in self.conditions]
+                values.append([np.ravel(side.value) for side in sides])
+            changes = [
+                np.fmax(*(np.linalg.norm(value - at_zero) for value in others)) / length
+                for at_zero, *others in zip(*values, strict=True)
+            ]
+            self._slopes[length] = np.array([s if 0 < s < np.inf else 1.0 for s in changes])
+        return self._slopes[length]
+
+    def _evaluate_by_solving(self, v: np.ndarray, length: float) -> tuple[float, float]:
+        """The least cost over the function's own variables, from its Moreau envelope."""
+        units = np.full(self.size, magnitude(length))
+        cost, value = self.typical_cost(units), np.nan
+        for _ in range(3):  # the envelope falls short by a share of the unit of cost
+            found = self.proximal(np.zeros(self.size), v, STIFF, units, cost, 1e-11)
+            if found.status in ("infeasible", "unbounded", "error"):
+                return (-np.inf, 0.0) if found.status == "unbounded" else (0.0, np.inf)
+            value = self.program.objective(found.w)
+            if abs(value) > 1e-2 * cost:
+                break
+            cost = max(abs(value), 1e-4 * cost)
+        moved = v - found.w[: self.size]
+        slope = self.gradient(found.w, found.z)[: self.size]
+        return value + slope @ moved, float(np.linalg.norm(moved))
+
+    @cached_property
+    def program(self) -> ConeProgram:
+        # The zero cost keeps v in the program even if nothing else mentions it.
+        problem = cp.Problem(cp.Minimize(self.cost + 0 * cp.sum(self.v)), self.constraints)
+        with self._lock, np.errstate(invalid="ignore"):  # cvxpy multiplies infinite bounds by 0
+            data, _, inverse = problem.get_problem_data(cp.CLARABEL, ignore_dpp=True)
+        dims, n = data["dims"], len(data["c"])
+        powers = [[alpha, 1 - alpha, 0] for alpha in dims.p3d] + [[*a, 0] for a in dims.pnd]
+        sizes = [[1] * dims.zero, [1] * dims.nonneg, dims.soc]
+        sizes += [[k * (k + 1) // 2 for k in dims.psd], [3] * dims.exp, [len(p) for p in powers]]
+        each = np.concatenate(sizes).astype(int)
+        kind = np.repeat(np.arange(6), [sum(own) for own in sizes])
+        exponent = np.concatenate([np.zeros(len(kind) - sum(sizes[-1])), *powers])
+        P = data.get("P", np.zeros((0, 0)))
+        program = ConeProgram(
+            Triplets.of((P + P.T) / 2),
+            data["c"],
+            float(inverse[-1][cp.settings.OFFSET]),
+            Triplets.of(data["A"]),
+            data["b"],
+            kind,
+            np.repeat(np.arange(len(each)), each),
+            exponent,
+        )
+        own = data["param_prob"].var_id_to_col[self.v.id] + np.arange(self.size)
+        binding = np.flatnonzero(program.b < np.inf)  # as in v ≤ ∞
+        return program.take(binding, np.append(own, np.delete(np.arange(n), own)))
+
+    def scaling(self, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Factors for the program's rows and variables, if v's entries have these units."""
+        key = units.tobytes()
+        if key not in self._scalings:
+            self._scalings[key] = self.program.equilibrate(units)
+        return self._scalings[key]
+
+    def typical_cost(self, units: np.ndarray) -> float:
+        """The order of the cost of a vector of unit length in these units."""
+        program, columns = self.program, self.scaling(units)[1]
+        sizes = np.abs(program.c) * columns, np.abs(program.P.scale(columns, columns).data)
+        return float(magnitude(max(size.max(initial=0) for size in sizes)))
+
+    def gradient(self, w: np.ndarray, z: np.ndarray) -> np.ndarray:
+        """Pw + c + Aᵀz, the gradient of the Lagrangian."""
+        program = self.program
+        return program.P.times(w, len(w)) + program.c + program.A.transpose().times(z, len(w))
+
+    @cached_property
+    def _ordering(self) -> Any:
+        return find_ordering(self.program, NO_BORDER)
+
+    def proximal(
+        self,
+        slope: np.ndarray,
+        center: np.ndarray,
+        weight: float,
+        units: np.ndarray,
+        cost: float,
+        tol: float,
+    ) -> Iterate:
+        """argmin (f(v) − slopeᵀv) / cost + ½ weight · ‖(v − center) ÷ units‖², to within `tol`."""
+        rows, columns = self.scaling(units)
+        program, own = self.program.scaled(rows, columns, cost), np.arange(self.size)
+        n, origin = len(columns), np.zeros(len(columns))
+        origin[own] = center / units  # solving for the step keeps a large weight harmless
+        c = program.c + program.P.times(origin, n)
+        c[own] -= slope * units / cost
+        b = program.b - program.A.times(origin, len(rows))
+        P = Triplets.join([program.P, Triplets(own, own, np.full(self.size, weight))])
+        program = replace(program, P=P, c=c, b=b, offset=0.0)
+        found = None
+        if program.kind.max(initial=0) <= SECOND_ORDER:
+            method = PrimalDual(program, KKT(program, NO_BORDER, self._ordering), c, b)
+            for status in method.steps(60):
+                if max(method.gap, method.infeasibility) <= tol * max(1, abs(method.objective)):
+                    found = method.iterate("optimal")
+                    break
+                if status == "inaccurate" and max(method.gap, method.infeasibility) <= 1e3 * tol:
+                    found = method.iterate(status)
+        found = found or Clarabel(program).solve(c, b, dict.fromkeys(TOLERANCES, tol))
+        return found._replace(w=(found.w + origin) * columns, z=found.z * rows * cost)
+
+
+def require_convex(expression: Callable[[cp.Expression], Any], size: int, what: str) -> None:
+    """Raise a ModelError unless `expression` gives convex costs and constraints of a vector."""
+    try:
+        form = ConeForm(expression, size)
+        again = ConeForm(expression, size) if form.own_variables else form
+    except ModelError:
+        raise
+    except Exception as error:
+        raise ModelError(f"{what} cannot be written in cvxpy: {error}") from error
+    if form.cost.size != 1 or form.cost.is_complex():
+        raise ModelError(f"{what} must be one real number, not {form.cost!r}. Use cp.sum.")
+    problem = cp.Problem(cp.Minimize(form.cost), form.constraints)
+    if problem.is_mixed_integer() or not problem.is_dcp():
+        raise ModelError(f"{what} is not convex by cvxpy's rules (DCP). Use a convex function.")
+    if {v.id for v in form.own_variables} & {v.id for v in again.own_variables}:
+        raise ModelError(f"{what} uses a variable from outside. Create it inside the function.")
+    if any(parameter.value is None for parameter in problem.parameters()):
+        raise ModelError(f"{what} has a cvxpy Parameter with no value. Give it one.")

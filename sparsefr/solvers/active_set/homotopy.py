@@ -1,0 +1,109 @@
+"""homotopy: the exact solution by way of the whole regularization path."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...errors import InputError, SolverError
+from ...kernels.pivoting.following import follow_batch
+from ...kernels.pivoting.state import LIMIT, Dictionary
+from ...modeling.operators import Codes
+from ...modeling.problem import Problem
+from ..base import Refusal
+from ..forms import as_lasso
+from .batch import LassoBatch, UnitAtoms
+from .solver import ActiveSet
+
+LAST_LAM = 1e-7  # where the path ends under a constraint, and the active set takes over
+
+
+@dataclass(frozen=True)
+class Homotopy(ActiveSet):
+    """Follows the solution from the λ at which it is zero, one breakpoint at a time.
+
+    It takes the same models as ActiveSet, whose kernels remove the rounding that builds up along
+    the path. `max_iter` limits the breakpoints.
+    """
+
+    name = "homotopy"
+
+    def _finish(self, batch: LassoBatch, callback: Any) -> Any:
+        batch.arrays.codes[:] = 0  # a path has no use for a warm start
+        return super()._finish(batch, callback)
+
+    def _run(self, batch: LassoBatch, dictionary: Dictionary) -> None:
+        arrays = batch.arrays
+        goals = np.where(arrays.radii < 0, arrays.progress["lam"], LAST_LAM)
+        _follow(dictionary, batch, goals, record=False)
+        stopped = arrays.progress["status"] == LIMIT
+        batch.restart(goals)
+        batch.pivot(dictionary)
+        if self.max_iter is not None:
+            arrays.progress["status"][stopped] = LIMIT
+
+
+def _follow(dictionary: Dictionary, batch: LassoBatch, goals: np.ndarray, record: bool) -> list:
+    arrays = batch.arrays
+    if not arrays.l1.all():  # the path starts from the best fit by the unpenalized atoms
+        radii = arrays.radii.copy()
+        arrays.radii[:] = -1
+        batch.arrays = arrays._replace(totals=arrays.totals[:, :0].copy())
+        batch.restart(1e18)
+        batch.pivot(dictionary)
+        arrays.radii[:], batch.arrays = radii, arrays
+        batch.restart(1e18)
+    return follow_batch(dictionary, arrays, batch.space.gram64, goals, batch.capacity, record)
+
+
+@dataclass(frozen=True, eq=False)
+class RegularizationPath:
+    """The codes at each breakpoint, between which they are linear in λ.
+
+    `lambdas` falls from the value at which all penalized coefficients are zero. λ is the largest L1
+    weight, and the other L1 weights keep their proportion to it. `lam` is the model's own λ, or
+    None under a constraint. `labels` gives the label of each atom, for the codes that have them.
+    """
+
+    lambdas: np.ndarray
+    coef: Codes
+    lam: float | None
+    labels: dict[str, np.ndarray]
+
+    def at(self, lam: float) -> Codes:
+        """The codes at any λ on the path."""
+        if not lam >= self.lambdas[-1]:
+            raise InputError(f"The path ends at λ = {self.lambdas[-1]:g}, above {lam}.")
+        place = np.interp(-lam, -self.lambdas, np.arange(len(self.lambdas)))
+        before, after, share = int(place), int(np.ceil(place)), place % 1
+        return {name: (1 - share) * x[before] + share * x[after] for name, x in self.coef.items()}
+
+
+def regularization_path(
+    problem: Problem, query: np.ndarray, classes: np.ndarray, down_to: float = 0.0
+) -> RegularizationPath:
+    """The path of one query (a matrix of one row), down to a λ or to the model's Ball."""
+    lasso = as_lasso(problem)
+    if isinstance(lasso, Refusal) or len(lasso.sums) or not lasso.l1.any():
+        reason = lasso if isinstance(lasso, Refusal) else "it needs an L1 term, and no SumTo"
+        raise SolverError(f"homotopy has no path for this model: {reason}.")
+    if not 0 <= down_to < np.inf:
+        raise InputError(f"down_to must be a λ ≥ 0, not {down_to!r}.")
+    space, weight = UnitAtoms(lasso, whiten=False), float(lasso.l1.max())
+    batch = LassoBatch(space, lasso, query)
+    unit = weight * lasso.curvature * batch.size[0] / batch.typical[0]  # of the kernels' λ
+    entries = _follow(space.for_kernels(1e-9, None), batch, np.array([down_to / unit]), record=True)
+    if batch.arrays.progress["status"][0] == LIMIT:
+        raise SolverError("The path has too many breakpoints. Pass a larger down_to.")
+    lams, atoms, values = np.array(entries).T
+    opens = atoms < 0
+    codes = np.zeros((opens.sum(), len(lasso.atoms)))
+    codes[np.cumsum(opens)[~opens] - 1, atoms[~opens].astype(int)] = values[~opens]
+    lams = lams[opens]
+    last_of_ties = np.append(lams[1:] < lams[:-1], True)
+    return RegularizationPath(
+        unit * lams[last_of_ties],
+        problem.dictionary.split(batch.unscale(codes[last_of_ties])),
+        weight if lasso.radius is None else None,
+        {b.name: classes[b.labels] for b in problem.blocks if b.labels is not None},
+    )

@@ -1,0 +1,88 @@
+"""interior_point: for every model of linear, quadratic and second-order cones."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...certificate.answer import Answer, join_answers
+from ...cones.kkt import KKT
+from ...cones.mehrotra import PrimalDual
+from ...cones.program import SECOND_ORDER, Iterate
+from ...modeling.problem import Problem
+from ..base import Callback, Refusal
+from ..forms import as_robust, cone_refusal
+from ..working_set import unit_atoms32
+from .base import ConicSolver, Method
+from .central_path import solve_robust
+from .program import Restricted
+
+ROUGH = 3e-2  # the relative gap at which an iterate is good enough to price the other atoms
+EXHAUSTED = 1e-15  # a gap that is all rounding, in units in which the objective was to be near 1
+
+
+@dataclass(frozen=True)
+class InteriorPoint(ConicSolver):
+    """Mehrotra's predictor-corrector method, which keeps the dense dictionary out of sparse algebra.
+
+    With `reduce`, it works on a working set of atoms. `max_iter` limits the Newton steps on each.
+    """
+
+    tol: float = 1e-6
+    max_iter: int = 100
+    trace: bool = False
+    reduce: bool = True
+
+    name = "interior_point"
+
+    def objection(self, problem: Problem) -> str | None:
+        return cone_refusal(problem, lambda kinds, _: max(kinds, default=0) <= SECOND_ORDER)
+
+    def prepare(self, problem: Problem) -> Any:
+        if self._is_occlusion(problem):
+            return unit_atoms32(problem.atoms)
+        return super().prepare(problem)
+
+    def _is_occlusion(self, problem: Problem) -> bool:
+        """Whether the special Newton system applies."""
+        return self.reduce and not isinstance(as_robust(problem), Refusal)
+
+    def solve(
+        self,
+        problem: Problem,
+        queries: np.ndarray,
+        prepared: Any,
+        callback: Callback | None = None,
+    ) -> Answer:
+        if not self._is_occlusion(problem):
+            return super().solve(problem, queries, prepared, callback)
+        settings = self.tol, self.max_iter, callback
+        rows = enumerate(queries[:, None])
+        return join_answers(
+            [solve_robust(problem.take(q), y, prepared, *settings) for q, y in rows]
+        )
+
+    def load(self, program: Restricted) -> Method:
+        kkt = KKT(program.program, program.border, program.ordering)
+
+        def iterates(b: np.ndarray, every_step: bool) -> Iterator[Iterate]:
+            method, priced = PrimalDual(program.program, kkt, program.program.c, b), False
+            for status in method.steps(self.max_iter):
+                exhausted = max(method.gap, method.infeasibility / 100) < EXHAUSTED
+                if status != "running" or exhausted:
+                    yield method.iterate("inaccurate" if status == "running" else status)
+                    return
+                if method.error <= self.tol / FINE:
+                    yield method.iterate("optimal")
+                elif every_step and (self.trace or (method.error < ROUGH and not priced)):
+                    ready, priced = (
+                        method.error < ROUGH and not priced,
+                        priced or method.error < ROUGH,
+                    )
+                    yield method.iterate("running")._replace(stats={"is_ready": ready})
+
+        return iterates
+
+
+FINE = 30

@@ -1,0 +1,160 @@
+"""A problem as one cone program, in units in which its vectors and its objective are near 1.
+
+cvxpy compiles the terms alone, which are small and sparse. The dictionary stays outside, as the
+dense border of the rows y = Σ Dx + r.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...certificate.answer import Answer
+from ...certificate.lagrangian import has_formula
+from ...certificate.point import Point, atom_norms
+from ...cones.kkt import Ordering, find_ordering
+from ...cones.program import Border, Iterate, Triplets, equalities, places, stack
+from ...modeling.cone_form import magnitude
+from ...modeling.problem import Problem, parts
+from ..forms import elastic_part, sees_only_length
+
+
+class Units(NamedTuple):
+    """Round sizes of the query, of each part Dx and of r, and of the objective."""
+
+    query: float
+    vectors: tuple[float, ...]
+    cost: float
+
+    @classmethod
+    def guess(cls, zero: Point) -> "Units":
+        """From the codes of zero. The cost is theirs, or else that of codes as large as the query."""
+        problem, size = zero.problem, float(zero.size[0])
+        with np.errstate(all="ignore"):
+            objective, infeasibility, *_ = zero.evaluated
+            cost = abs(objective[0]) if np.isfinite(objective[0]) else 0.0
+            if infeasibility[0] > 0:  # a constraint such as Σx = 1 sets a scale of its own
+                codes = [b for b in problem.blocks if elastic_part(b.penalty) is not b.penalty]
+                forced = [
+                    b.penalty.violation(np.zeros((1, b.size))) * b.operator.max_norm for b in codes
+                ]
+                size = max([size, *(float(np.max(f)) for f in forced if np.isfinite(f))])
+            if not cost:
+                norms = atom_norms(problem)
+                even = {
+                    n: (size or 1.0) / own[None] / np.sqrt(len(own)) for n, own in norms.items()
+                }
+                cost = abs(np.nansum(zero.evaluate(even).costs))
+        size, cost = magnitude(np.array([size, cost])).tolist()
+        return cls(size, (size,) * len(problem.terms), cost)
+
+    def of(self, point: Point) -> "Units":
+        """The units of an answer. What is zero in it keeps its unit."""
+        norms = atom_norms(point.problem)
+        sizes = [np.linalg.norm(norms[name] * point.vectors[name]) for name in point.problem.terms]
+        found, before = np.abs([*sizes, point.evaluated.objective[0]]), [*self.vectors, self.cost]
+        *vectors, cost = magnitude(np.where((found > 0) & (found < np.inf), found, before)).tolist()
+        return Units(float(magnitude(max(point.size[0], *vectors))), tuple(vectors), cost)
+
+
+class ScaledProgram:
+    """The whole program for one query's terms, whose right-hand side is still to get the query."""
+
+    def __init__(self, problem: Problem, units: Units) -> None:
+        self.problem, self.units, m = problem, units, problem.n_features
+        norms = atom_norms(problem)
+        self.scales = {
+            n: size / magnitude(norms[n]) for n, size in zip(norms, units.vectors, strict=True)
+        }
+        self.parts = [part for part in parts(problem) if not part.is_void]
+        self.factors = [part.form.scaling(part.join(self.scales)[0]) for part in self.parts]
+        pairs = zip(self.parts, self.factors, strict=True)
+        programs = [part.form.program.scaled(*factors, units.cost) for part, factors in pairs]
+        program, (*self.rows, self.balance), self.columns = stack([*programs, equalities(m)])
+        self.position = {
+            name: columns[own]
+            for part, columns in zip(self.parts, self.columns, strict=False)
+            for name, own in part.layout.slices.items()
+        }
+        stored = problem.dictionary.slices
+        self.pixels = [name for name in self.position if name not in stored]
+        identities = [
+            Triplets(self.balance, self.position[name], self.scales[name] / units.query)
+            for name in self.pixels
+        ]
+        self.program = replace(program, A=Triplets.join([program.A, *identities]))
+        self.atom_columns = problem.dictionary.join(self.position)[0].astype(np.int64)
+        self.atom_scales = problem.dictionary.join(self.scales)[0] * 1.0
+
+    @cached_property
+    def ordering(self) -> Ordering:
+        return find_ordering(self.program, Border(self.balance, self.atom_columns, np.empty(0)))
+
+
+class Restricted:
+    """The program on a working set of atoms, without what they have no bearing on.
+
+    Given the query, and a model that sees only ‖r‖, it also keeps just one row for each atom.
+    """
+
+    def __init__(self, whole: ScaledProgram, working: np.ndarray, query: Any = None) -> None:
+        self.whole, self.working, self.basis = whole, np.flatnonzero(working), None
+        program, balance, atoms = whole.program, whole.balance, whole.problem.atoms
+        self.rows, self.columns = np.arange(len(program.b)), np.arange(len(program.c))
+        fixed, factors = (
+            whole.atom_columns[~working],
+            whole.atom_scales[working] / whole.units.query,
+        )
+        atoms = atoms[working] if len(fixed) else atoms
+        if query is not None and len(atoms) < len(balance) - 1 and sees_only_length(whole.problem):
+            self.basis, triangle = np.linalg.qr(np.vstack([atoms, query]).T)
+            atoms, size = triangle.T[:-1], len(triangle)
+            unused = [whole.position[name][size:] for name in whole.pixels]
+            fixed, balance = np.concatenate([fixed, *unused]), balance[:size]
+        self.program = program
+        if len(fixed):
+            seeds = np.append(whole.atom_columns[working], len(program.c) + balance)
+            self.rows, self.columns = program.linked(seeds, fixed)
+            self.program = program.take(self.rows, self.columns)
+        self.border = Border(
+            np.searchsorted(self.rows, balance),
+            np.searchsorted(self.columns, whole.atom_columns[working]),
+            atoms if np.all(factors == 1) else atoms * factors[:, None],
+        )
+
+    @property
+    def ordering(self) -> Ordering:
+        return self.whole.ordering.take(self.rows, self.columns)
+
+    def right_side(self, query: np.ndarray) -> np.ndarray:
+        b, y = self.program.b.copy(), query[0] / self.whole.units.query
+        b[self.border.rows] = y if self.basis is None else y @ self.basis
+        return b
+
+    def answer(self, iterate: Iterate) -> Answer:
+        """The iterate in the problem's own units."""
+        whole, units = self.whole, self.whole.units
+        w, z = np.zeros(len(whole.program.c)), np.zeros(len(whole.program.b))
+        status = iterate.status
+        if np.isfinite(iterate.w.sum() + iterate.z.sum()):
+            w[self.columns], z[self.rows] = iterate.w, iterate.z
+        elif status in ("optimal", "inaccurate", "running"):
+            status = "error"
+        coef = {}
+        for block in whole.problem.blocks:
+            code = (w[whole.position[block.name]] * whole.scales[block.name])[None]
+            coef[block.name] = elastic_part(block.penalty).project(code)  # no −1e-12 for x ≥ 0
+        dual = z[self.rows[self.border.rows]] * (-units.cost / units.query)
+        dual = dual if self.basis is None else self.basis @ dual
+        # A part that lost no variable has multipliers that the judge can use as they are.
+        kept, multipliers = places(self.columns, len(w)) >= 0, {}
+        for part, rows, columns, factors in zip(
+            whole.parts, whole.rows, whole.columns, whole.factors, strict=False
+        ):
+            if not has_formula(part) and kept[columns[: part.form.size]].all():
+                own = w[columns] * factors[1], z[rows] * factors[0] * units.cost
+                multipliers[next(iter(part.sizes))] = own
+        return Answer(
+            coef, dual[None], status, iterate.n_iter, [iterate.stats], _multipliers=[multipliers]
+        )

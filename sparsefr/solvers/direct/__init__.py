@@ -1,0 +1,1 @@
+"""The solver for quadratic models."""

@@ -1,0 +1,296 @@
+"""Standard forms. Each `as_…` gives a problem's data as a record, or a Refusal that says why not.
+
+Solvers read these records, so that only this file knows the types of terms. An array with a value
+for each atom has one row for all queries, or a row for each.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+import scipy.linalg
+
+from ..cones.program import NONNEGATIVE, SEMIDEFINITE
+from ..modeling.elastic import MAX_FORM_SIZE, Elastic, QuadraticForm, is_nonzero
+from ..modeling.problem import RESIDUAL, Problem, parts
+from ..modeling.shortcuts import leaves
+from ..modeling.term import Term, Transformed, add, summands
+from ..modeling.terms import Ball, Huber, Nuclear, SumTo
+from .base import Refusal
+
+_BY_ATOM = ("l1", "l2", "nonnegative", "fixed_zero")
+
+
+@dataclass(frozen=True, eq=False)
+class _Penalized:
+    """The penalty Σ l1ⱼ|xⱼ| + ½ l2ⱼxⱼ², with signs and zeros fixed where marked, and Sx = totals."""
+
+    atoms: np.ndarray
+    l1: np.ndarray
+    l2: np.ndarray
+    nonnegative: np.ndarray
+    fixed_zero: np.ndarray
+    sums: np.ndarray  # S, with a row of zeros and ones for each SumTo
+    totals: np.ndarray
+
+    def take(self, q: int) -> Self:
+        """The record for one query of the batch."""
+        arrays = {f.name: getattr(self, f.name) for f in fields(self)}
+        rows = {k: v for k, v in arrays.items() if k not in ("atoms", "sums", "hessian")}
+        return replace(self, **{k: v[[q % len(v)]] for k, v in rows.items() if np.ndim(v) == 2})
+
+    def dual_box(self) -> np.ndarray:
+        """For one query, the least and the greatest correlation at which each xⱼ stays zero."""
+        upper = np.where(self.fixed_zero, np.inf, self.l1)[0]
+        return np.array([np.where(self.nonnegative[0], -np.inf, -upper), upper])
+
+    def restrict(self, entries: np.ndarray, atoms: np.ndarray) -> Self:
+        """The record on some of its atoms, for which `atoms` stand."""
+        taken = {name: getattr(self, name).take(entries, axis=1) for name in (*_BY_ATOM, "sums")}
+        return replace(self, atoms=atoms, **taken)
+
+    def with_sums(self, pixel_weights: Any = None) -> tuple[np.ndarray, np.ndarray]:
+        """The weighted atoms with one more feature for each sum, and what Dx must equal there."""
+        atoms = self.atoms if pixel_weights is None else self.atoms * pixel_weights
+        if not len(self.sums):
+            return atoms, self.totals
+        squares = self.sums @ np.vecdot(atoms, atoms) / self.sums.sum(axis=1)
+        scale = np.sqrt(np.where(squares > 0, squares, 1))  # as long as the block's atoms
+        return np.hstack([atoms, self.sums.T * scale]), self.totals * scale
+
+
+@dataclass(frozen=True, eq=False)
+class Lasso(_Penalized):
+    """The penalty plus ½ curvature · ‖r‖², or, if `radius` is not None, subject to ‖r‖ ≤ radius.
+
+    r is y − Dx, times `pixel_weights` unless that is None.
+    """
+
+    curvature: float
+    radius: float | None
+    pixel_weights: np.ndarray | None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is just ½ curvature · ‖y − Dx‖² + Σ l1ⱼ|xⱼ|."""
+        extras = self.l2.any() or self.nonnegative.any() or self.fixed_zero.any() or len(self.sums)
+        return not extras and self.radius is None and self.pixel_weights is None
+
+
+@dataclass(frozen=True, eq=False)
+class Ridge(_Penalized):
+    """½ xᵀHx + ½ Σ (y − Dx)ᵢ² / varianceᵢ, where H is `hessian`, or diag(l2) if that is None.
+
+    A variance of zero is an equality. `identities` holds the l2 of each Identity block, by name.
+    """
+
+    hessian: np.ndarray | None
+    variance: Any
+    identities: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Robust(_Penalized):
+    """The penalty plus a Huber function of each pixel, with this largest slope and 1 / curvature.
+
+    If the model has an Identity block, `identity` names it, and it takes what is past the slope.
+    """
+
+    slope: np.ndarray
+    variance: Any
+    identity: str | None
+
+
+def _refusal(problem: Problem, accepted: dict[str, Any]) -> Refusal | None:
+    """Name a Coupling, or the first of the terms that is not accepted."""
+    refused = ["a Coupling"] if problem.couplings else []
+    refused += [problem.describe(name) for name, fine in accepted.items() if not fine]
+    return Refusal(f"it cannot take {refused[0]}") if refused else None
+
+
+def _penalties(problem: Problem) -> tuple[dict[str, Any], dict[str, float]]:
+    """Each stored block's penalty without its SumTo, and that one's total."""
+    penalties, totals = {}, {}
+    for name in problem.dictionary.slices:
+        term = problem.terms[name]
+        sums = [summand for summand in summands(term) if isinstance(summand, SumTo)]
+        if len(sums) == 1:
+            totals[name] = sums[0].total
+            term = add([Elastic(), *(t for t in summands(term) if t is not sums[0])])
+        penalties[name] = term
+    return penalties, totals
+
+
+def _arrays(problem: Problem, nets: dict[str, Any], totals: dict[str, float]) -> tuple:
+    """The fields of _Penalized."""
+    stack = problem.dictionary
+    by_atom = [stack.join({name: getattr(net, f) for name, net in nets.items()}) for f in _BY_ATOM]
+    sums = np.zeros((len(totals), stack.shape[0]))
+    for row, name in zip(sums, totals, strict=True):
+        row[stack.slices[name]] = 1
+    return problem.atoms, *by_atom, sums, np.array(list(totals.values()), dtype=float)
+
+
+def _is_quadratic(term: Term) -> bool:
+    return isinstance(term, Elastic) and term.is_quadratic and not is_nonzero(term.fixed_zero)
+
+
+def _unwrapped(loss: Term) -> tuple[Any, float, Any]:
+    """f, a and w of a · f(w∘r)."""
+    if isinstance(loss, Transformed) and loss.matrix is None:
+        return loss.term, loss.factor, loss.weights
+    return loss, 1.0, None
+
+
+def _identities(problem: Problem) -> dict[str, Any]:
+    return {b.name: b.penalty for b in problem.blocks if b.name not in problem.dictionary.slices}
+
+
+def as_lasso(problem: Problem) -> Lasso | Refusal:
+    """L1, Quadratic, NonNegative and SumTo under Quadratic, or all but Quadratic under a Ball."""
+    if _identities(problem):
+        return Refusal("it cannot take Identity")
+    (nets, totals), (loss, _, weights) = _penalties(problem), _unwrapped(problem.loss)
+    radius = loss.radius if isinstance(loss, Ball) else None
+    accepted = {
+        name: isinstance(net, Elastic) and (radius is None or not is_nonzero(net.l2))
+        for name, net in nets.items()
+    }
+    accepted[RESIDUAL] = radius is not None or (_is_quadratic(loss) and is_nonzero(loss.l2))
+    if refusal := _refusal(problem, accepted):
+        return refusal
+    curvature = 1.0 if radius is not None else loss.l2
+    if np.ndim(curvature):
+        curvature, weights = 1.0, np.sqrt(curvature)
+    return Lasso(*_arrays(problem, nets, totals), curvature, radius, weights)
+
+
+def as_ridge(problem: Problem) -> Ridge | Refusal:
+    """Quadratic terms and SumTo, under a Quadratic or an Exact loss."""
+    (nets, totals), identities = _penalties(problem), _identities(problem)
+    exact = isinstance(problem.loss, Ball) and not problem.loss.radius
+    needs_ridge = exact or len(problem.atoms) > MAX_FORM_SIZE
+    accepted = {
+        name: not exact
+        if isinstance(net, QuadraticForm)
+        else isinstance(net, Elastic) and net.is_quadratic and (not needs_ridge or np.all(net.l2))
+        for name, net in nets.items()
+    }
+    accepted |= {name: _is_quadratic(net) and np.all(net.l2) for name, net in identities.items()}
+    if refusal := _refusal(problem, accepted | {RESIDUAL: exact or _is_quadratic(problem.loss)}):
+        return refusal
+    hessian, slices = None, problem.dictionary.slices
+    if any(isinstance(net, QuadraticForm) for net in nets.values()):
+        forms = {name: net.hessian for name, net in nets.items() if isinstance(net, QuadraticForm)}
+        nets |= dict.fromkeys(forms, Elastic())
+        sizes = {name: own.stop - own.start for name, own in slices.items()}
+        hessian = scipy.linalg.block_diag(
+            *(forms.get(n, np.zeros((k, k))) for n, k in sizes.items())
+        )
+    # Quadratic costs on r and on identity parts add up as variances do.
+    on_pixels: list[Any] = [*identities.values(), *([] if exact else [problem.loss])]
+    with np.errstate(divide="ignore", over="ignore"):
+        variance = sum(np.divide(1.0, net.l2) for net in on_pixels)
+    own = {name: net.l2 for name, net in identities.items()}
+    return Ridge(*_arrays(problem, nets, totals), hessian, variance, own)
+
+
+def as_robust(problem: Problem) -> Robust | Refusal:
+    """L1 penalties under an L1 or Huber loss, or under Exact or Quadratic beside Identity(L1)."""
+
+    def is_l1(term: Term) -> bool:
+        return isinstance(term, Elastic) and is_nonzero(term.l1) and not (
+            is_nonzero(term.l2) or is_nonzero(term.fixed_zero) or term.nonnegative
+        )  # fmt: skip
+
+    nets: dict[str, Any] = {name: problem.terms[name] for name in problem.dictionary.slices}
+    identities, (loss, factor, weights) = _identities(problem), _unwrapped(problem.loss)
+    accepted = {name: isinstance(net, Elastic) and is_nonzero(net.l1) for name, net in nets.items()}
+    accepted |= {name: is_l1(net) and len(identities) == 1 for name, net in identities.items()}
+    identity, slope, variance = next(iter(identities), None), None, 0.0
+    if identity and accepted[identity]:
+        if _is_quadratic(loss) and not np.ndim(loss.l2) and loss.l2:
+            slope, variance = identities[identity].l1, 1 / loss.l2
+        elif isinstance(loss, Ball) and not loss.radius:
+            slope = identities[identity].l1
+    elif isinstance(loss, Huber) and factor:
+        weights = 1.0 if weights is None else weights
+        slope = factor * loss.delta * weights
+        variance = 1 / (factor * np.maximum(weights, 1e-12) ** 2)
+    elif is_l1(loss):
+        slope = loss.l1
+    if refusal := _refusal(problem, accepted | {RESIDUAL: slope is not None and len(nets)}):
+        return refusal
+    slopes = slope + np.zeros((1, problem.n_features))
+    return Robust(*_arrays(problem, nets, {}), slopes, variance, identity)
+
+
+def prox_refusal(problem: Problem) -> Refusal | None:
+    """Why the problem is no sum of terms fₖ(Mₖv) that each have a prox, or None if it is."""
+    if problem.couplings:
+        return _refusal(problem, {})
+    pairs = zip(problem.terms, parts(problem), strict=True)
+    accepted = {name: all(f.terms[0].has_prox for f, _ in part.pieces) for name, part in pairs}
+    refusal = _refusal(problem, accepted)
+    return refusal and Refusal(refusal + ", which has no prox")
+
+
+def elastic_part(term: Term) -> Elastic:
+    """The summand of a bound term that holds its L1, Quadratic, NonNegative and fixed zeros."""
+    return next((summand for summand in summands(term) if isinstance(summand, Elastic)), Elastic())
+
+
+def without_fixed_zeros(problem: Problem) -> tuple[Problem, np.ndarray]:
+    """The problem with no coefficient of a stored atom fixed at zero, and a mask of the free ones."""
+    nets = {name: elastic_part(problem.terms[name]) for name in problem.dictionary.slices}
+    freed = {}
+    for name, net in nets.items():
+        if is_nonzero(net.fixed_zero):
+            rest = [summand for summand in summands(problem.terms[name]) if summand is not net]
+            if not rest or is_nonzero(net.l2) or not net.is_quadratic:
+                rest.append(replace(net, fixed_zero=False))
+            freed[name] = add(rest)
+    fixed = problem.dictionary.join({name: net.fixed_zero for name, net in nets.items()})
+    return problem.with_terms(freed) if freed else problem, ~fixed
+
+
+def can_be_sparse(term: Term) -> bool:
+    """Whether a penalty might hold coefficients at zero. A purely quadratic one cannot."""
+    return not all(
+        isinstance(t, SumTo) or (isinstance(t, Elastic) and t.is_quadratic)
+        for t in ([Elastic()] if isinstance(term, QuadraticForm) else summands(term))
+    )
+
+
+def sees_only_length(problem: Problem) -> bool:
+    """Whether the model depends on y − Dx through its length alone."""
+    loss: Any = problem.loss
+    is_round = isinstance(loss, Ball) or (_is_quadratic(loss) and not np.ndim(loss.l2))
+    coupled = any(RESIDUAL in coupling.names for coupling in problem.couplings)
+    return is_round and not (coupled or _identities(problem))
+
+
+def suits_splitting(problem: Problem) -> bool:
+    """Whether ADMM needs few steps: when a term is strongly convex, unlike in a linear program."""
+    nets = [elastic_part(term) for term in problem.terms.values()]
+    return any(is_nonzero(net.l2) for net in nets) and isinstance(as_robust(problem), Refusal)
+
+
+def cone_refusal(problem: Problem, takes: Callable[[frozenset[int], bool], bool]) -> Refusal | None:
+    """Name the first term for which takes(its kinds of cones, whether it is quadratic) is false."""
+    for part in parts(problem.take(0)):
+        term = part.term
+        if isinstance(term, Elastic):  # these two need no compiling, which takes long for Nuclear
+            kinds, quadratic = {NONNEGATIVE}, is_nonzero(term.l2)
+        elif term and any(isinstance(f, Nuclear) for f, _ in leaves(term)):
+            kinds, quadratic = {SEMIDEFINITE}, False
+        else:
+            kinds, quadratic = (
+                set(part.form.program.kind.tolist()),
+                len(part.form.program.P.data) > 0,
+            )
+        if not takes(frozenset(kinds), quadratic):
+            what = problem.describe(*part.sizes) if term else f"the Coupling of {list(part.sizes)}"
+            return Refusal(f"it cannot take {what}")
+    return None

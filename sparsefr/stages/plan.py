@@ -1,0 +1,109 @@
+"""Running any declaration. A plan is one made ready for a training set and a solver."""
+
+import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..certificate.solution import Solution
+from ..errors import ModelError
+from ..modeling.context import Training
+from ..modeling.model import Model
+from ..modeling.problem import RESIDUAL
+from ..solvers.auto import resolve_solver
+from ..solvers.base import Solver
+from ..validation import as_finite_rows
+from .base import Stage, Step, declare
+from .single import UNCHANGED, Changes, Single
+
+
+def make_plan(
+    model: Any, training: Training, solver: Solver, expected: Changes = UNCHANGED
+) -> "Plan":
+    declared = declare(model)
+    if isinstance(declared, Model):
+        return Single(declared, training, solver, expected)
+    return Staged(declared, training, solver, expected)
+
+
+class Staged:
+    """A fitted copy of a stage, and a plan for each of its steps."""
+
+    def __init__(self, stage: Stage, training: Training, solver: Solver, expected: Changes) -> None:
+        self.stage, self.training, self.solver = copy.copy(stage), training, solver
+        self.stage.training = training
+        self.steps = [self._set_up(step, expected) for step in self.stage.steps(training)]
+
+    def _set_up(self, step: Step, outer: Changes) -> tuple[Step, "Plan"]:
+        training = step.training or self.training
+        solver = self.solver if step.solver is None else resolve_solver(step.solver)
+        classes = np.ones((1, len(training.classes)), bool) if "classes" in step.changes else None
+        weights = {name: np.ones(()) for name in step.changes if name != "classes"}
+        expected = self._nested(outer, Changes(classes, weights=weights), training)
+        return step, make_plan(step.model, training, solver, expected)
+
+    def singles(self) -> list[Single]:
+        return [single for _, plan in self.steps for single in plan.singles()]
+
+    def solve(self, queries: np.ndarray, changes: Changes, calls: list | None = None) -> Solution:
+        """Run the stage. Its Solution gets the worst status of all its solves, and lists them."""
+        solved: list[Solution] = []
+
+        def solve(step: Any, given: Any, *, classes: Any = None, **others: Any) -> Solution:
+            if isinstance(step, int | np.integer):
+                step, plan = self.steps[step]
+            else:
+                step, plan = self._set_up(step if isinstance(step, Step) else Step(step), UNCHANGED)
+            given = as_finite_rows(given, "the queries of a stage")
+            shape = len(queries), plan.training.samples.shape[1]
+            if given.shape != shape:
+                raise ModelError(f"A stage passed queries of shape {given.shape}, not {shape}.")
+            if classes is not None:
+                classes = np.broadcast_to(classes, (len(given), len(plan.training.classes))) != 0
+            own = Changes(
+                classes, **{key: value for key, value in others.items() if value is not None}
+            )
+            found = plan.solve(given, self._nested(changes, own, plan.training), calls)
+            solved.append(replace(found, step=step.name) if step.name else found)
+            return solved[-1]
+
+        result = self.stage.run(solve, queries)
+        if not isinstance(result, Solution):
+            raise ModelError(f"{type(self.stage).__name__}.run must return a Solution of solve.")
+        others = [solution for solution in solved if solution.coef is not result.coef]
+        if len(others) < len(solved):
+            return result.after(others) if others else result
+        # The stage made codes of its own out of all its solves.
+        return replace(result, **solved[-1].after(solved[:-1]).totals(), stages=solved, step="")
+
+    def _nested(self, outer: Changes, own: Changes, training: Training) -> Changes:
+        """A step's own changes, within those that the stages around this one ask for."""
+        if outer is UNCHANGED:
+            return own
+        classes, weights, atoms = outer.classes, dict(outer.weights), dict(outer.atoms)
+        if classes is not None and training.classes is not self.training.classes:
+            classes = classes[:, np.searchsorted(self.training.classes, training.classes)]
+        if classes is not None and own.classes is not None:
+            both = classes & own.classes
+            classes = np.where(both.any(axis=1, keepdims=True), both, classes)
+        if np.ndim(weights.get(RESIDUAL)) and training.tile is not self.training.tile:
+            tile: Any = training.tile
+            inside = tile if self.training.tile is None else tile[self.training.tile]
+            weights[RESIDUAL] = np.compress(inside, weights[RESIDUAL], axis=-1)
+        if (
+            RESIDUAL in weights
+            and training.transform is not self.training.transform
+            and training.tile is None
+        ):
+            name = type(self.stage).__name__
+            raise ModelError(f"{name} mixes the pixels, so it cannot go inside Reweight.")
+        weights |= {name: w * weights.get(name, 1.0) for name, w in own.weights.items()}
+        atoms |= {name: np.logical_and(a, atoms.get(name, True)) for name, a in own.atoms.items()}
+        classes = own.classes if classes is None else classes
+        return Changes(
+            classes, atoms, weights, own.start or outer.start, own.solver or outer.solver
+        )
+
+
+Plan = Single | Staged

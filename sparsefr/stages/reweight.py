@@ -1,0 +1,91 @@
+"""Reweight: iteratively reweighted solves, in which outliers cease to count."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..certificate.solution import Solution
+from ..data.pixels import is_count
+from ..errors import ModelError
+from ..modeling.context import Training
+from ..modeling.term import as_real
+from .base import Solve, Stage, Step, require_number
+
+STEEPNESS = 8  # μδ of the logistic weights
+ORDINARY = 0.15  # a residual of this share of the query's root mean square is no outlier
+
+
+class Reweight(Stage):
+    """Solve `model` for several rounds with the loss on √w ∘ r, so that outliers cease to count.
+
+    By default wᵢ = 1 / (1 + exp(μ(rᵢ² − δ))), where δ is the `quantile` of r² and μ = 8/δ (Yang,
+    Zhang, Yang and Zhang 2011). `weights` replaces that by any function from residuals, one a row,
+    to their weights. The first residual is the query minus the mean training sample.
+
+    Two options serve queries that are mostly outliers. With `last_quantile`, the quantile falls to
+    that in equal steps, but not so that √δ drops below 0.15 of the query's root mean square, which
+    spares clean queries. `momentum` weighs by r + momentum · (r − the round before's r).
+    """
+
+    needs_pixels = True
+
+    def __init__(
+        self,
+        model: Any,
+        rounds: int = 10,
+        quantile: float = 0.8,
+        weights: Callable[[np.ndarray], np.ndarray] | None = None,
+        *,
+        last_quantile: float | None = None,
+        momentum: float = 0.0,
+    ) -> None:
+        last_quantile = quantile if last_quantile is None else last_quantile
+        require_number(rounds, is_count, "Reweight needs a whole number of rounds ≥ 1")
+        for share in (quantile, last_quantile):
+            require_number(share, lambda q: 0 < q <= 1, "Reweight needs a quantile in (0, 1]")
+        require_number(momentum, lambda m: 0 <= m < 1, "Reweight needs a momentum in [0, 1)")
+        super().__init__(model)
+        self.model, self.rounds, self.weights, self.momentum = (
+            self.models[0],
+            rounds,
+            weights,
+            momentum,
+        )
+        self.quantiles = np.linspace(quantile, last_quantile, rounds)
+        self.titles = [f"{rounds} rounds, each weighing r anew"]
+
+    def steps(self, training: Training) -> list[Step]:
+        samples, missing = training.samples, training.missing
+        self.mean = training.scale(samples).mean(axis=0) if len(samples) else 0.0
+        self.seen = np.ones(samples.shape[1], dtype=bool) if missing is None else ~missing
+        return [Step(self.model, changes=["residual"])]
+
+    def run(self, solve: Solve, queries: np.ndarray) -> Solution:
+        residuals, seen = queries - self.mean, self.seen
+        last: Any = None
+        for number in range(self.rounds):
+            weights = np.ones_like(queries)  # a missing pixel has no residual to weigh
+            if seen.any():
+                weights[:, seen] = self._weigh(queries[:, seen], residuals[:, seen], number)
+            before, last = (
+                last,
+                solve(0, queries, weights={"residual": np.sqrt(weights)}, start=last),
+            )
+            change = 0 if before is None else last.residual - before.residual
+            residuals = last.residual + self.momentum * change
+        return last
+
+    def _weigh(self, queries: np.ndarray, residuals: np.ndarray, number: int) -> np.ndarray:
+        """The weights for the round with this number, counted from 0."""
+        if self.weights is not None:
+            weights = as_real(self.weights(residuals), "The weights of Reweight")
+            if not np.all((weights >= 0) & (weights < np.inf)):
+                raise ModelError("The weights of Reweight must be finite and ≥ 0.")
+            return weights
+        squares = residuals**2
+        floor = 1e-6 * squares.mean(axis=1, keepdims=True) + 1e-300  # a perfect fit has δ = 0
+        wide, narrow = np.quantile(squares, self.quantiles[[0, number]], axis=1, keepdims=True)
+        ordinary = ORDINARY**2 * np.mean(queries**2, axis=1, keepdims=True)
+        delta = np.maximum(np.maximum(narrow, np.minimum(wide, ordinary)), floor)
+        return 1 / (1 + np.exp(np.minimum(STEEPNESS * (squares / delta - 1), 700)))
