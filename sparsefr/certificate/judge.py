@@ -82,12 +82,13 @@ def judge(
 def _tighten(verdict: Verdict, q: int, thorough: bool) -> None:
     """Try further bounds for one query, the cheapest first, until its gap is within tol."""
     point, dual, tol = verdict.point.take(q), verdict.dual[[q]], verdict.tol
+    given = verdict.multipliers[q]
 
     def by_multipliers(shrink: float | None) -> bool:
-        bound, found = lagrangian_bound(point, dual, verdict.multipliers[q], tol, shrink)
+        bound, scaled, found = lagrangian_bound(point, dual, given, tol, shrink)
         if bound > verdict.bound[q]:
             verdict.multipliers[q] = found
-        return verdict.offer(q, bound, dual)
+        return verdict.offer(q, bound, scaled)
 
     def at_zero() -> bool:
         verdict.gap[q] = min(verdict.gap[q], gap_at_zero(point, verdict.bound[q], tol))
@@ -100,6 +101,6 @@ def _tighten(verdict: Verdict, q: int, thorough: bool) -> None:
         return
     if by_multipliers(None) or (has_no_negative_cost(point) and verdict.offer(q, 0.0, dual)):
         return
-    # A dual that is just infeasible is mended by a scaling that costs at most half of tol.
+    # A dual that is just infeasible is mended by a scaling that costs a third of tol.
     if thorough and np.isfinite(verdict.objective[q]):
-        _ = at_zero() or by_multipliers(1.0) or by_multipliers(1 - tol / 2) or at_zero()
+        _ = at_zero() or by_multipliers(1 - tol / 3) or by_multipliers(1.0) or at_zero()

@@ -39,8 +39,8 @@ def has_formula(part: Part) -> bool:
 
 def lagrangian_bound(
     point: Point, dual: np.ndarray, given: Multipliers, tol: float, shrink: float | None = None
-) -> tuple[float, Multipliers]:
-    """A bound for one query, and its multipliers.
+) -> tuple[float, np.ndarray, Multipliers]:
+    """A bound for one query, and the scaled dual and the multipliers that give it.
 
     With `shrink`, the dual is scaled by that, and the multipliers are found by solving.
     """
@@ -57,23 +57,28 @@ def lagrangian_bound(
     (bound,), (theta,) = scaled_bound(pairs, np.vecdot(dual, point.queries), shrink or 1.0)
     bound -= theta * RADIUS * sum(np.linalg.norm(leftover) for leftover in leftovers)
 
-    found, objective = dict(given), abs(point.evaluated.objective[0])
+    found = {n: [theta * s for s in own] if isinstance(own, list) else own for n, own in given.items()}
+    objective = abs(point.evaluated.objective[0])
     work = float(lengths(dual)[0] * point.size[0])
     for summand in summands:
         if has_formula(summand.part):
             continue
         summand = summand._replace(slope=theta * summand.slope)
         options = [given[summand.name]] if summand.name in given else []
-        values = [_least_value(summand, *option, work) for option in options]
+        if options and shrink and theta < 1:  # multipliers are convex in the slope
+            at_zero = summand.part.form.multipliers_at_minimum(magnitude(summand.scales))
+            both = zip(options[0], at_zero, strict=False)
+            options = [tuple(theta * own + (1 - theta) * other for own, other in both)]
+        values = [_least_value(summand, option, work) for option in options]
         if shrink and not any(slack <= tol / 10 * objective for _, slack in values):
             options.append(_multipliers(summand, objective, tol))
-            values.append(_least_value(summand, *options[-1], work))
+            values.append(_least_value(summand, options[-1], work))
         if not options:
-            return -np.inf, given
+            return -np.inf, dual, given
         best = np.argmax([value - slack for value, slack in values])
         bound += values[best][0] - values[best][1]
         found |= {summand.name: options[best]} if summand.name else {}
-    return float(np.fmax(bound, -np.inf)), found
+    return float(np.fmax(bound, -np.inf)), theta * dual, found
 
 
 def _summands(point: Point, dual: np.ndarray, given: Multipliers) -> tuple[list[_Summand], list]:
@@ -102,13 +107,13 @@ def _multipliers(summand: _Summand, objective: float, tol: float) -> tuple[np.nd
     """Minimize f(v) − sᵀv, with a proximal term so weak that its slope costs a share of tol."""
     form, units = summand.part.form, magnitude(summand.scales)
     cost = objective or form.typical_cost(units)
-    accuracy = max(tol / RADIUS / 100, 1e-13)
-    return form.proximal(summand.slope, summand.center, accuracy, units, cost, accuracy)[:2]
+    weight = tol / RADIUS / 20
+    return form.proximal(summand.slope, summand.center, weight, units, cost, tol / 20)[:2]
 
 
-def _least_value(summand: _Summand, w: np.ndarray, z: np.ndarray, work: float) -> tuple[Any, Any]:
+def _least_value(summand: _Summand, multipliers: Any, work: float) -> tuple[Any, Any]:
     """A bound on f(v) − sᵀv if the residual were zero, and what the residual takes off that."""
-    form, size = summand.part.form, len(summand.slope)
+    form, size, (w, z) = summand.part.form, len(summand.slope), multipliers
     program, columns = form.program, form.scaling(magnitude(summand.scales))[1]
     with np.errstate(all="ignore"):
         z = program.into_dual_cone(np.nan_to_num(z))

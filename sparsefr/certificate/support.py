@@ -4,7 +4,7 @@ import numpy as np
 
 from ..kernels.rows import lengths
 from ..modeling.operators import Codes
-from ..modeling.problem import Part, parts
+from ..modeling.problem import RESIDUAL, Part, parts
 from .point import Point
 
 ROUNDING = 1e-11  # relative to the query, as are the next two
@@ -15,23 +15,28 @@ def has_prox(part: Part) -> bool:
     return part.term is not None and part.term.has_prox
 
 
-def proximal_step(point: Point, part: Part, dual: np.ndarray, tol: float = 1e-12) -> Codes:
+def step_sizes(point: Point, dual: np.ndarray, longest: float) -> np.ndarray:
+    """‖y‖ / ‖u‖ for unit atoms, which weighs a coefficient against its dual slack. A column."""
+    size = point.size + (point.size == 0)
+    return (size / np.maximum(lengths(dual), 1e-150) / longest**2)[:, None]
+
+
+def proximal_step(point: Point, part: Part, dual: np.ndarray, tol: float, sparse: bool = False) -> Codes:
     """prox(x + t · Dᵀu) for a part's vectors. At the optimum it is x, whatever the step t.
 
-    The step is ‖y‖ / ‖u‖ for unit atoms, which weighs a coefficient against its dual slack. With no
-    formula for the prox it is for one query, and is a cone program that is solved to `tol`.
+    With no formula for the prox, it is for one query, and is a cone program solved to `tol`.
+    If `sparse`, that leaves zeros as they are.
     """
     own = [block for block in point.problem.blocks if block.name in part.sizes]
-    slopes = {name: dual for name in part.sizes} | {b.name: b.operator.adjoint(dual) for b in own}
+    slopes = {b.name: b.operator.adjoint(dual) for b in own} | {RESIDUAL: dual}
     v, s = part.join(point.vectors), part.join(slopes)
-    size, longest = point.size + (point.size == 0), max(b.operator.max_norm for b in own)
-    step = (size / np.maximum(lengths(dual), 1e-150) / longest**2)[:, None]
+    step = step_sizes(point, dual, max(block.operator.max_norm for block in own))
     if has_prox(part):
         return part.layout.split(part.terms[0].prox(v + step * s, step))
     units = point.units(part)
-    cost = float((size[0] / longest) ** 2 / step[0, 0])
-    found = part.form.proximal(s[0], v[0], 1.0, units, cost, tol).w[: len(units)]
-    return part.layout.split(np.nan_to_num(found)[None])
+    marks = v[0] != 0 if sparse else None
+    found = part.form.proximal(s[0], v[0], 1.0, units, units.min() ** 2 / step[0, 0], tol, marks)
+    return part.layout.split(np.nan_to_num(found.w[None, : len(units)]))
 
 
 def read_support(point: Point, dual: np.ndarray, near: np.ndarray) -> Codes:
@@ -49,13 +54,13 @@ def read_support(point: Point, dual: np.ndarray, near: np.ndarray) -> Codes:
     for index, part in enumerate(parts(problem)):
         names = [name for name in part.sizes if name in shares]
         if names and has_prox(part):
-            kept = (proximal_step(point, part, dual)[names[0]] != 0) & (shares[names[0]] > ROUNDING)
+            kept = (proximal_step(point, part, dual, 0)[names[0]] != 0) & (shares[names[0]] > ROUNDING)
             support[names[0]] = np.where(near[:, None], kept, support[names[0]])
         elif names:
             doubtful = [(support[name] & (shares[name] < CLEAR)).any(axis=1) for name in names]
             for q in np.flatnonzero(near & np.any(doubtful, axis=0)):
                 one = point.take(q)
-                moved = proximal_step(one, parts(one.problem)[index], dual[[q]])
+                moved = proximal_step(one, parts(one.problem)[index], dual[[q]], 1e-10, sparse=True)
                 for name in names:
                     support[name][q] &= np.abs(moved[name][0]) > np.abs(one.coef[name][0]) / 2
     return support

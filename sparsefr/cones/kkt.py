@@ -17,6 +17,7 @@ from ..kernels import ldl, scaling
 from .program import NONNEGATIVE, SECOND_ORDER, Border, ConeProgram, Triplets, places
 
 REGULARIZATION = 1e-11  # for nodes with no pivot of their own; iterative refinement undoes it
+ROW_REGULARIZATION = 1e-9  # keeps active constraints from drowning flat directions in rounding
 MAX_LOCAL = 16  # a dense block of this side costs next to nothing
 
 
@@ -63,15 +64,51 @@ def find_ordering(program: ConeProgram, border: Border) -> Ordering:
     few = np.bincount(component[on_border], minlength=count) <= MAX_LOCAL
     rank[on_border] += count * few[component[on_border]]
     rank[is_hub] += 2 * count
+    if len(on_border):
+        rank[n : n + m] -= count * ((program.kind >= NONNEGATIVE) & ~is_hub[n : n + m])
     cones = np.zeros((2, m), np.int64)
     cones[:, heads[:-1]] = rank[n + m :].reshape(2, -1)
     return Ordering(rank[:n], rank[n : n + m], cones)
 
 
-class KKT:
-    """The system of one program. It holds work space, so each thread needs its own."""
+class _Symbolic(NamedTuple):
+    """All that depends only on where the matrix has entries."""
 
-    def __init__(self, program: ConeProgram, border: Border, ordering: Ordering) -> None:
+    order: np.ndarray
+    n_tail: int  # the last nodes, which form the Schur complement
+    pattern: ldl.Pattern
+    reach: np.ndarray  # the steps that the border touches, those with positive pivots first
+    n_positive: int
+    slot: np.ndarray  # each step's place in `reach`
+    source: np.ndarray  # the row of the border that each of those has, if any
+
+
+def _analyze(matrix: ldl.Matrix, rank: np.ndarray, is_positive: np.ndarray) -> _Symbolic:
+    diagonal, i, j, _, long, short, _ = matrix
+    count, rank[short] = len(diagonal), rank.min() - 1
+    order = ldl.postpone_zero_pivots(np.argsort(rank)[len(short) :], i, j, diagonal != 0)
+    left = places(np.concatenate([order, short]), count) < 0
+    # The few that never get a pivot join the tail, where LAPACK can choose one.
+    late = left & (places(long, count) < 0) & (len(short) > 0)
+    late &= late.sum() <= max(len(short), MAX_LOCAL)
+    order = np.concatenate([order, np.flatnonzero(left & ~late), short, np.flatnonzero(late)])
+    step, n_tail = places(order, count), len(short) + late.sum()
+    ends = np.minimum(step[i], step[j]), np.maximum(step[i], step[j])
+    pattern = ldl.analyze(*ends, count, count - n_tail)
+    reach = np.flatnonzero(ldl.ancestors(pattern, step[long]))
+    positive = is_positive[order[reach]]
+    reach = np.append(reach[positive], reach[~positive])
+    slot, source = places(reach, count - n_tail), places(long, count)[order[reach]]
+    return _Symbolic(order, n_tail, pattern, reach, positive.sum(), slot, source)
+
+
+class KKT:
+    """The system of one program. It holds work space, so each thread needs its own.
+
+    `plan` is an Ordering, or the `symbolic` of a system that has its entries in the same places.
+    """
+
+    def __init__(self, program: ConeProgram, border: Border, plan: Ordering | _Symbolic) -> None:
         n, m, P = len(program.c), len(program.b), program.P
         entries, heads = _graph(program)
         n_cones, first = len(heads) - 1, int(np.searchsorted(program.kind, NONNEGATIVE))
@@ -81,42 +118,25 @@ class KKT:
         sizes = [n, first, m - first, n_cones, n_cones]
         diagonal = np.repeat([0.0, 0, -1, 1, -1], sizes)
         diagonal[:n] = self.curvature
-        self.shift = np.repeat([REGULARIZATION, -REGULARIZATION, -1e-300, 1e-300, -1e-300], sizes)
-        self.row_diagonal = diagonal[n : n + m]
+        shifts = [REGULARIZATION, -REGULARIZATION, -ROW_REGULARIZATION, 1e-300, -1e-300]
+        self.shift, self.row_diagonal = np.repeat(shifts, sizes), diagonal[n : n + m]
         self.rank_one = entries.data[self.n_fixed :].reshape(2, -1)
 
         long, short, block = border.columns, border.rows + n, border.block
         if len(long) < len(short):
             long, short, block = short, long, block.T
         self.matrix = ldl.Matrix(diagonal, *entries, long, short, np.require(block, None, "CW"))
-        rank = np.concatenate([ordering.variables, ordering.rows, *ordering.cones[:, heads[:-1]]])
-        self._analyze(rank)
-
-    def _analyze(self, rank: np.ndarray) -> None:
-        diagonal, i, j, _, long, short, _ = self.matrix
-        count, has_pivot = len(diagonal), diagonal != 0
-        rank[short] = -1
-        wanted = np.argsort(rank)[len(short) :]
-        order = ldl.postpone_zero_pivots(wanted, i, j, has_pivot)
-        left = places(np.concatenate([order, short]), count) < 0
-        # The few that never get a pivot join the tail, where LAPACK can choose one.
-        late = left & (places(long, count) < 0) & (len(short) > 0)
-        late &= late.sum() <= max(len(short), MAX_LOCAL)
-        order = np.concatenate([order, np.flatnonzero(left & ~late), short, np.flatnonzero(late)])
-        step, n_tail = places(order, count), len(short) + late.sum()
-        ends = np.minimum(step[i], step[j]), np.maximum(step[i], step[j])
-        self.pattern = pattern = ldl.analyze(*ends, count, count - n_tail)
-
-        reach = np.flatnonzero(ldl.ancestors(pattern, step[long]))
-        positive = self.shift[order[reach]] > 0
-        reach, self.n_positive = np.append(reach[positive], reach[~positive]), positive.sum()
-        self.slot, self.source = places(reach, count - n_tail), places(long, count)[order[reach]]
+        if isinstance(plan, Ordering):
+            rank = np.concatenate([plan.variables, plan.rows, *plan.cones[:, heads[:-1]]])
+            plan = _analyze(self.matrix, rank, self.shift > 0)
+        self.symbolic, (order, n_tail, pattern, reach, *_) = plan, plan
         self.factor = ldl.Factor(
-            order,
+            order.astype(np.uint32),
             pattern.l_start,
             pattern.l_row,
+            pattern.l_column,
             np.empty(len(pattern.l_row)),
-            np.empty(count - n_tail),
+            np.empty(len(order) - n_tail),
             reach,
             np.empty((len(reach), len(short))),
             np.empty((n_tail, n_tail)),
@@ -127,10 +147,11 @@ class KKT:
         """Scale at (s, z), and factor."""
         factor, schur, width = self.factor, self.factor.lu, self.factor.Z.shape[1]
         scaling.update(self.scaling, s, z, self.row_diagonal, self.rank_one)
-        ldl.factorize(self.pattern, self.matrix, self.shift, factor, schur)
+        _, _, pattern, _, n_positive, slot, source = self.symbolic
+        ldl.factorize(pattern, self.matrix, self.shift, factor, schur)
         if len(schur):
-            ldl.eliminate_border(factor, self.slot, self.source, self.matrix.border, schur)
-            positive, negative = factor.Z[: self.n_positive], factor.Z[self.n_positive :]
+            ldl.eliminate_border(factor, slot, source, self.matrix.border, schur)
+            positive, negative = factor.Z[: n_positive], factor.Z[n_positive :]
             if len(positive):
                 schur[:width, :width] -= positive.T @ positive
             if len(negative):

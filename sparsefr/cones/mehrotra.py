@@ -10,6 +10,9 @@ from .kkt import KKT
 from .program import ConeProgram, Iterate
 
 TO_BOUNDARY = 0.99  # the share of the way to the cones' boundary that a step may go
+FLOOR = 1e-3  # the least distance of a cold start from that boundary
+BACK_OFF = 0.1  # how far a warm start moves from it, relative to the mean of s or of z
+REFINE = 1e-4  # the accuracy of a Newton step, relative to the present error
 RAY = 1e-9  # how nearly a direction must prove infeasibility or unboundedness
 
 
@@ -40,28 +43,44 @@ class PrimalDual:
     `error` is the worst of the relative duality gap and the two relative residuals.
     """
 
-    def __init__(self, program: ConeProgram, kkt: KKT, c: np.ndarray, b: np.ndarray) -> None:
-        """`c` and `b` replace the program's, so that one KKT system serves many queries."""
+    def __init__(
+        self, program: ConeProgram, kkt: KKT, c: np.ndarray, b: np.ndarray, start: Any = None
+    ) -> None:
+        """`c` and `b` replace the program's, so that one KKT system serves many queries.
+
+        `start` is a well centered (w, s, z) of a similar program, with NaN for the new rows.
+        """
         self.program, self.kkt, self.n, self.n_iter = program, kkt, len(c), 0
         self.target, self.c, self.b = np.concatenate([-c, b]), c, b
         first, heads = kkt.scaling.first, kkt.scaling.heads
-        self.axis = np.zeros(len(b))
+        self.axis = np.zeros(len(b))  # e, the identity of the Jordan product
         self.axis[first : heads[0]] = self.axis[heads[:-1]] = 1
-        self.degree, self.is_linear = int(self.axis.sum()), not len(program.P.data)
-        self.is_linear &= len(heads) == 1
-        self.sizes = [max(np.abs(v).max(initial=0), 1.0) for v in (c, b)]
-
-        # Start from the least-squares solution of the two equations, moved inside the cones.
-        kkt.factorize(self.axis, self.axis)
-        self.point = kkt.solve(self.target)
+        self.degree = int(self.axis.sum())
+        self.is_linear = not len(program.P.data) and len(heads) == 1
+        w, self.s, z = self._cold_start() if start is None else self._warm_start(*start)
+        self.point = np.concatenate([w, z])
         self.z = self.point[self.n :]
-        self.s = -self.z
-        self.s[:first] = 0
-        for v in (self.s, self.z):
-            tails = np.sqrt(np.add.reduceat((v * (1 - self.axis)) ** 2, heads[:-1]))
-            least = np.append(v[first : heads[0]], v[heads[:-1]] - tails).min(initial=1)
-            v += (max(-1.5 * least, 0) + START) * self.axis
         self._measure()
+
+    def _cold_start(self) -> tuple[np.ndarray, ...]:
+        """Mehrotra's: the least-squares solution of the two equations, moved inside the cones."""
+        first, heads, axis = self.kkt.scaling.first, self.kkt.scaling.heads, self.axis
+        self.kkt.factorize(axis, axis)
+        w, z = np.split(self.kkt.solve(self.target), [self.n])
+        s = np.concatenate([np.zeros(first), -z[first:]])
+        for v in (s, z):
+            tails = np.sqrt(np.add.reduceat((v * (1 - axis)) ** 2, heads[:-1]))
+            least = np.append(v[first : heads[0]], v[heads[:-1]] - tails).min(initial=0)
+            v += (FLOOR - 1.5 * least) * axis
+        shift = s @ z / 2 * axis
+        return w, s + shift / max(z @ axis, FLOOR), z + shift / max(s @ axis, FLOOR)
+
+    def _warm_start(self, w: np.ndarray, s: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The given point, moved away from the boundary so that the new variables have room."""
+        new, s, z = np.isnan(s), np.nan_to_num(s), np.nan_to_num(z)
+        count = max(self.axis @ ~new, 1)
+        shift = self.axis * np.where(new, 1.0, BACK_OFF)
+        return np.nan_to_num(w), s + shift * (s @ self.axis / count or 1), z + shift * (z @ self.axis / count or 1)
 
     def _measure(self) -> None:
         n, w = self.n, self.point[: self.n]
@@ -71,7 +90,7 @@ class PrimalDual:
         Pw = self.program.P.times(w, n)
         self.objective = w @ (Pw / 2 + self.c) + self.program.offset
         self.gap = self.s @ self.z + abs(self.residual[:n] @ w) + abs(self.residual[n:] @ self.z)
-        self.error = max(self.gap / max(abs(self.objective), 1e-300), self.infeasibility)
+        self.error = max(self.gap / max(abs(self.objective), 1e-300), self.infeasibility / 10)
 
     def _newton(self, target: float, affine: Direction | None) -> Direction:
         kkt, cones, right = self.kkt, self.kkt.scaling, self.residual.copy()
@@ -124,6 +143,14 @@ class PrimalDual:
     def iterate(self, status: str) -> Iterate:
         return Iterate(self.point[: self.n].copy(), self.z.copy(), status, self.n_iter, {})
 
+    def polished(self, status: str) -> Iterate:
+        """The iterate after a full Newton step on the residuals alone, which a dual bound needs."""
+        with np.errstate(all="ignore"):
+            step = self.kkt.solve(self.residual, 1e-15)
+        is_small = np.abs(step).max() <= 1e-3 * np.abs(self.point).max()
+        w, z = np.split(self.point + step if is_small else self.point.copy(), [self.n])
+        return Iterate(w, z, status, self.n_iter, {})
+
     def steps(self, max_iter: int) -> Iterator[str]:
         """Take steps, and give each one's status, until the method ends or stalls."""
         status, best, since = "running", np.inf, 0
@@ -135,7 +162,3 @@ class PrimalDual:
             if status == "running" and since >= (3 if best < 1e-9 else 15):
                 status = "inaccurate"
             yield status
-
-
-START = 1.0
-REFINE = 1e-4

@@ -67,6 +67,7 @@ class Iterate(NamedTuple):
     status: str  # as in Answer, or "running" for an early estimate
     n_iter: int
     stats: dict[str, Any]
+    slack: Any = None  # s, for a rough iterate from which a larger program may start
 
 
 @dataclass(frozen=True, eq=False)

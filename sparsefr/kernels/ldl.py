@@ -19,8 +19,8 @@ class Pattern(NamedTuple):
     a_source: np.ndarray  # each entry's place among the values
     l_start: np.ndarray
     l_row: np.ndarray
+    l_column: np.ndarray
     r_start: np.ndarray
-    r_column: np.ndarray
     r_place: np.ndarray  # each entry's place in l_row
 
 
@@ -28,6 +28,7 @@ class Factor(NamedTuple):
     order: np.ndarray  # the node that is eliminated at each step
     l_start: np.ndarray
     l_row: np.ndarray
+    l_column: np.ndarray
     l_value: np.ndarray
     inverse: np.ndarray  # of D
     reach: np.ndarray  # the steps at which L⁻¹ · border is not zero
@@ -140,14 +141,13 @@ def analyze(low: np.ndarray, high: np.ndarray, count: int, n_sparse: int) -> Pat
         if not filling:
             rows, columns = np.empty(size, np.int64), np.empty(size, np.int64)
     l_start, by_column = _group(columns, n_sparse)
+    l_column = np.empty(len(rows), np.uint32)
     l_row, sorted_rows = np.empty(len(rows), np.uint32), np.empty(len(rows), np.int64)
     for p in range(len(rows)):
         l_row[p] = sorted_rows[p] = rows[by_column[p]]
+        l_column[p] = columns[by_column[p]]
     r_start, r_place = _group(sorted_rows, count)
-    r_column = np.empty(len(rows), np.uint32)
-    for p in range(len(rows)):
-        r_column[p] = columns[by_column[r_place[p]]]
-    return Pattern(a_start, a_row, a_source, l_start, l_row, r_start, r_column, r_place)
+    return Pattern(a_start, a_row, a_source, l_start, l_row, l_column, r_start, r_place)
 
 
 @kernel
@@ -178,7 +178,8 @@ def factorize(
         node = factor.order[k]
         pivot, size = matrix.diagonal[node] + shift[node], 0.0
         for q in range(pattern.r_start[k], pattern.r_start[k + 1]):
-            j, place = pattern.r_column[q], pattern.r_place[q]
+            place = pattern.r_place[q]
+            j = pattern.l_column[place]
             entry, work[j] = work[j], 0.0
             for p in range(l_start[j], place):
                 work[l_row[p]] -= l_value[p] * entry
@@ -233,20 +234,19 @@ def forward(factor: Factor, right: np.ndarray) -> np.ndarray:
     y = np.empty(len(factor.order))
     for k in range(len(y)):
         y[k] = right[factor.order[k]]
-    for k in range(len(factor.inverse)):
-        for p in range(factor.l_start[k], factor.l_start[k + 1]):
-            y[factor.l_row[p]] -= factor.l_value[p] * y[k]
+    for p in range(len(factor.l_row)):  # columns are short, so one flat loop is much faster
+        y[factor.l_row[p]] -= factor.l_value[p] * y[factor.l_column[p]]
     return y
 
 
 @kernel
 def backward(factor: Factor, y: np.ndarray, out: np.ndarray) -> None:
     """out += L⁻ᵀD⁻¹y, by the nodes' own numbers. The tail of y is solved already."""
-    for k in range(len(factor.inverse) - 1, -1, -1):
-        total = y[k] * factor.inverse[k]
-        for p in range(factor.l_start[k], factor.l_start[k + 1]):
-            total -= factor.l_value[p] * y[factor.l_row[p]]
-        y[k] = total
+    for k in range(len(factor.inverse)):
+        y[k] *= factor.inverse[k]
+    for back in range(len(factor.l_row)):
+        p = np.uint64(len(factor.l_row) - 1 - back)
+        y[factor.l_column[p]] -= factor.l_value[p] * y[factor.l_row[p]]
     for k in range(len(y)):
         out[factor.order[k]] += y[k]
 

@@ -42,6 +42,8 @@ class ConeForm:
         self.own_variables = [v for v in found.values() if v.id != self.v.id]
         self._lock = threading.RLock()
         self._slopes: dict[float, np.ndarray] = {}
+        self._symbolic: Any = None
+        self._minima: dict[bytes, Iterate] = {}
         self._scalings: dict[bytes, tuple[np.ndarray, np.ndarray]] = {}
 
     @cached_property
@@ -147,6 +149,13 @@ class ConeForm:
     def _ordering(self) -> Any:
         return find_ordering(self.program, NO_BORDER)
 
+    def multipliers_at_minimum(self, units: np.ndarray) -> Iterate:
+        """The (w, z) that belong to a slope of zero."""
+        key, zero = units.tobytes(), np.zeros(self.size)
+        if key not in self._minima:
+            self._minima[key] = self.proximal(zero, zero, 1e-8, units, self.typical_cost(units), 1e-6)
+        return self._minima[key]
+
     def proximal(
         self,
         slope: np.ndarray,
@@ -155,28 +164,40 @@ class ConeForm:
         units: np.ndarray,
         cost: float,
         tol: float,
+        used: np.ndarray | None = None,
     ) -> Iterate:
-        """argmin (f(v) − slopeᵀv) / cost + ½ weight · ‖(v − center) ÷ units‖², to within `tol`."""
-        rows, columns = self.scaling(units)
-        program, own = self.program.scaled(rows, columns, cost), np.arange(self.size)
-        n, origin = len(columns), np.zeros(len(columns))
-        origin[own] = center / units  # solving for the step keeps a large weight harmless
-        c = program.c + program.P.times(origin, n)
+        """argmin (f(v) − slopeᵀv) / cost + ½ weight · ‖(v − center) ÷ units‖², to a gap of `tol`.
+
+        With `used`, the entries that it does not mark stay at the center.
+        """
+        row_factors, columns = self.scaling(units)
+        program, own = self.program.scaled(row_factors, columns, cost), np.arange(self.size)
+        w, z = np.zeros(len(columns)), np.zeros(len(row_factors))
+        w[own] = center / units  # solving for the step keeps a large weight harmless
+        c, b = program.c + program.P.times(w, len(w)), program.b - program.A.times(w, len(z))
         c[own] -= slope * units / cost
-        b = program.b - program.A.times(origin, len(rows))
         P = Triplets.join([program.P, Triplets(own, own, np.full(self.size, weight))])
         program = replace(program, P=P, c=c, b=b, offset=0.0)
+        rows, kept = np.arange(len(z)), np.arange(len(w))
+        if used is not None:
+            rows, kept = program.linked(own[used], own[~used])
+            program = program.take(rows, kept)
         found = None
         if program.kind.max(initial=0) <= SECOND_ORDER:
-            method = PrimalDual(program, KKT(program, NO_BORDER, self._ordering), c, b)
+            known = self._symbolic if used is None else None
+            kkt = KKT(program, NO_BORDER, known or self._ordering.take(rows, kept))
+            self._symbolic = kkt.symbolic if used is None else self._symbolic
+            method = PrimalDual(program, kkt, program.c, program.b)
             for status in method.steps(60):
-                if max(method.gap, method.infeasibility) <= tol * max(1, abs(method.objective)):
-                    found = method.iterate("optimal")
+                error = max(method.gap, method.infeasibility) / max(1, abs(method.objective))
+                if error <= tol * (1 if status == "running" else 1e3):
+                    found = method.polished("optimal")
                     break
-                if status == "inaccurate" and max(method.gap, method.infeasibility) <= 1e3 * tol:
-                    found = method.iterate(status)
-        found = found or Clarabel(program).solve(c, b, dict.fromkeys(TOLERANCES, tol))
-        return found._replace(w=(found.w + origin) * columns, z=found.z * rows * cost)
+        tolerances = dict.fromkeys(TOLERANCES, max(tol / 1e3, 1e-13))
+        found = found or Clarabel(program).solve(program.c, program.b, tolerances)
+        w[kept] += found.w
+        z[rows] = found.z
+        return found._replace(w=w * columns, z=z * row_factors * cost)
 
 
 def require_convex(expression: Callable[[cp.Expression], Any], size: int, what: str) -> None:

@@ -1,5 +1,6 @@
 """Terms made from a user's function of cvxpy expressions."""
 
+import contextlib
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,6 +11,7 @@ import numpy as np
 
 from ..errors import ModelError
 from .context import Context, reads_pixels
+from .recognition import recognized
 from .term import Change, Term, operator_name
 
 
@@ -51,7 +53,11 @@ class Custom(Term):
             size = context.size if context.atoms is None else context.atoms.shape[1]
             queries = np.random.default_rng(0).uniform(0.5, 1.5, (1, size)) / np.sqrt(size)
         own = replace(context, queries=None) if "context" in self._wanted else None
-        return replace(self, _context=own, _query=queries if self.varies else None)
+        bound = replace(self, _context=own, _query=queries if self.varies else None)
+        if not self.varies:
+            with contextlib.suppress(Exception):  # the check for convexity names any fault
+                return recognized(bound.expression, context.size) or bound
+        return bound
 
     def expression(self, v: cp.Expression) -> Any:
         given = {"query": np.copy(self._query), "context": self._context or Context(v.size)}

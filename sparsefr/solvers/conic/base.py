@@ -10,23 +10,26 @@ import numpy as np
 from ...certificate.answer import Answer, join_answers, zero_codes
 from ...certificate.judge import Verdict, judge
 from ...certificate.point import Point
-from ...certificate.support import has_prox, proximal_step
 from ...cones.program import Iterate
-from ...modeling.problem import Problem, parts
+from ...modeling.problem import Problem
 from ..base import Callback, Solver
 from ..forms import can_be_sparse, without_fixed_zeros
 from ..working_set import NONE, best, generate_columns
+from .pricing import violations
 from .program import Restricted, ScaledProgram, Units
 from .scout import Scout
 
 # Below either size, a working set costs more to set up than it saves.
 MIN_ATOMS, MIN_ENTRIES = 100, 15_000
 # The cost model: a solve on a share s of the atoms costs s^1.5 + ROUND of one on them all.
-ROUND, BUDGET = 0.02, 0.6
+# From a warm start it costs WARM times that. Past the BUDGET, all atoms are the quicker way.
+ROUND, WARM, BUDGET = 0.02, 0.3, 0.6
+MIN_GROWTH, GROWTH = 40, 0.8  # how many atoms may join in a round, and what share of the set
+CROWDED = 150  # in a larger set, atoms that are far from use make room
 MAX_RESCALINGS = 5
 
-# From the right-hand side, and whether early estimates are of use, to ever better iterates.
-Method = Callable[[np.ndarray, bool], Iterator[Iterate]]
+# From the right-hand side, a warm start, and whether a rough iterate is of use, to ever better ones.
+Method = Callable[[np.ndarray, Any, bool], Iterator[Iterate]]
 
 
 @dataclass
@@ -92,9 +95,11 @@ class _Query:
         self.working = self.allowed & ~prepared.reducible
         if prepared.scout:
             self.working[prepared.scout.suggest(batch.take([row]), query)] = True
+        self.may_leave, self.spent = prepared.reducible, 0.0
         self.sizes: list[int] = []
         self.n_iter, self.error, self.passed = 0, np.inf, False
         self.best: Any = None
+        self.warm: Any = None  # the last rough iterate, and its program
 
     def solve(self) -> Answer:
         """Solve, and where that is not accurate enough, solve again in the units of the answer."""
@@ -124,8 +129,9 @@ class _Query:
 
     def _estimates(self, new: np.ndarray) -> Iterator[Answer]:
         self.working[new] = True
-        shares = np.array([*self.sizes, self.working.sum()]) / max(self.allowed.sum(), 1)
-        if np.sum(shares**1.5 + ROUND) > BUDGET or not self.working.any():
+        share = self.working.sum() / max(self.allowed.sum(), 1)
+        self.spent += (share**1.5 + ROUND) * (WARM if self.warm else 1)
+        if self.spent > BUDGET or not share:
             self.working |= self.allowed
         self.sizes.append(int(self.working.sum()))
         keep = self.prepared.programs.get(self.units) is self.program and self.working.all()
@@ -137,17 +143,22 @@ class _Query:
             program = Restricted(self.program, self.working, self.query if shrink else None)
             method = self.solver.load(program)
         before, partial = self.n_iter, self.is_partial
-        for iterate in method(program.right_side(self.query), partial or bool(self.callback)):
+        start = self.warm and program.carried_over(*self.warm)
+        self.warm = None
+        for iterate in method(program.right_side(self.query), start, partial):
             answer, self.n_iter = program.answer(iterate), before + iterate.n_iter
             if self.callback:
                 self.callback(self.n_iter, answer.coef, answer.dual)
+            if iterate.slack is not None:
+                self.warm = program, iterate
+            if answer.status != "running" or iterate.slack is not None:
+                yield answer  # the judge would waste its time before the pricing is done
             if answer.status in ("optimal", "inaccurate"):
                 self._judge(answer)
-            if answer.status != "running" or (partial and iterate.stats.get("is_ready")):
-                yield answer
-            if self.passed or (self.best is answer and self._is_badly_scaled() and not partial):
+            if self.passed or (self.best is answer and self._is_badly_scaled()):
                 break
         idle.append((program, method))
+        self.warm = None
 
     def _is_badly_scaled(self) -> bool:
         return 0 < abs(self.objective) < 1e-4 * self.units.cost
@@ -160,13 +171,10 @@ class _Query:
         verdict = verdict_on(answer.coef)
         # Where zero codes are optimal, or the optimum is zero, only exact zeros have a small gap.
         noise = self.solver.tol * (verdict.point.size[0] or 1.0)
-        large = {
-            b.name: np.abs(answer.coef[b.name]) * b.operator.norms > noise
-            for b in self.problem.blocks
-        }
-        is_zero = not any(marks.any() for marks in large.values())
+        sizes = {b.name: np.abs(answer.coef[b.name]) * b.operator.norms for b in self.problem.blocks}
+        is_zero = all(size.max(initial=0) <= noise for size in sizes.values())
         if is_zero or verdict.gap[0] > 0.5:
-            cleaned = verdict_on({name: x * large[name] for name, x in answer.coef.items()})
+            cleaned = verdict_on({name: x * (sizes[name] > noise) for name, x in answer.coef.items()})
             if cleaned.passed[0]:
                 verdict, answer.coef, answer.exact_zeros = cleaned, cleaned.point.coef, is_zero
         answer.dual, answer._multipliers = verdict.dual, verdict.multipliers
@@ -176,33 +184,19 @@ class _Query:
             self.objective = verdict.objective[0]
 
     def _price(self, answer: Answer) -> np.ndarray:
-        """The atoms outside the working set that a proximal gradient step moves from zero."""
-        outside, stack, size = (
-            self.allowed & ~self.working,
-            self.problem.dictionary,
-            self.working.sum(),
-        )
-        if self.passed or not outside.any() or answer.status in ("limit", "unbounded"):
+        outside, size = self.allowed & ~self.working, self.working.sum()
+        if not outside.any() or answer.status in ("limit", "unbounded"):
             return NONE
         if answer.status in ("infeasible", "error"):  # only the whole problem may say so
             direction = answer.dual if answer.dual.any() else self.query
-            return best((np.abs(stack.adjoint(direction))[0] + 1e-300) * outside, 2 * size + 10)
-        point, early = Point(self.problem, self.query, answer.coef), answer.status == "running"
-        moves = dict.fromkeys(stack.slices, 0.0)
-        violated = False
-        for part in parts(self.problem):
-            names = part.sizes.keys() & moves.keys()
-            if names:
-                gain = NEAR if has_prox(part) else NEAR_NUMERIC
-                step = proximal_step(point, part, answer.dual * gain, 1e-6 if early else 1e-10)
-                floor = 0 if has_prox(part) else 1e-4 if early else 1e-8
-                moves |= {n: np.abs(step[n]) / point.scales[n] - floor for n in names}
-                if has_prox(part):
-                    exact = proximal_step(point, part, answer.dual * (1 - self.solver.tol / 10))
-                    violated |= any(exact[n][0, outside[stack.slices[n]]].any() for n in names)
-                else:
-                    violated = True
-        return best(stack.join(moves)[0] * outside, max(GROW, size // 2)) if violated else NONE
-
-
-NEAR, NEAR_NUMERIC, GROW = 1.15, 1.0, 30
+            scores = np.abs(self.problem.dictionary.adjoint(direction))[0] + 1e-300
+            return best(scores * outside, 2 * size + 10)
+        point = Point(self.problem, self.query, answer.coef)
+        scores, violated = violations(point, answer.dual, outside, answer.status == "running")
+        if not violated:
+            return NONE
+        new = best(scores * outside, max(MIN_GROWTH, int(size * GROWTH)))
+        if size + len(new) > CROWDED:  # each atom may leave only once, so that the search ends
+            leaving = self.working & self.may_leave & (scores == 0)
+            self.working, self.may_leave = self.working & ~leaving, self.may_leave & ~leaving
+        return new

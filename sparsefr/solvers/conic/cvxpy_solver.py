@@ -152,7 +152,7 @@ class Cvxpy(ConicSolver):
                 found = compiled.solve(b * zoom, self.solver, options, inspect)
                 return found._replace(w=found.w / zoom, z=found.z / zoom)
 
-        return lambda b, _: self._tighten(settings, functools.partial(self._run, run, full, b))
+        return lambda b, *_: self._tighten(settings, functools.partial(self._run, run, full, b))
 
     def _run(self, run: Callable, program: ConeProgram, b: np.ndarray, options: dict) -> Iterate:
         """One call to the solver, with every way in which it ends turned into a true status."""

@@ -19,6 +19,7 @@ from .central_path import solve_robust
 from .program import Restricted
 
 ROUGH = 3e-2  # the relative gap at which an iterate is good enough to price the other atoms
+FINE = 30  # the gap goes this far below tol, which leaves room for the bound and clears the support
 EXHAUSTED = 1e-15  # a gap that is all rounding, in units in which the objective was to be near 1
 
 
@@ -66,23 +67,18 @@ class InteriorPoint(ConicSolver):
     def load(self, program: Restricted) -> Method:
         kkt = KKT(program.program, program.border, program.ordering)
 
-        def iterates(b: np.ndarray, every_step: bool) -> Iterator[Iterate]:
-            method, priced = PrimalDual(program.program, kkt, program.program.c, b), False
+        def iterates(b: np.ndarray, start: Any, wants_rough: bool) -> Iterator[Iterate]:
+            method = PrimalDual(program.program, kkt, program.program.c, b, start)
             for status in method.steps(self.max_iter):
-                exhausted = max(method.gap, method.infeasibility / 100) < EXHAUSTED
-                if status != "running" or exhausted:
-                    yield method.iterate("inaccurate" if status == "running" else status)
+                if status != "running" or max(method.gap, method.infeasibility / 100) < EXHAUSTED:
+                    yield method.polished("inaccurate" if status == "running" else status)
                     return
                 if method.error <= self.tol / FINE:
-                    yield method.iterate("optimal")
-                elif every_step and (self.trace or (method.error < ROUGH and not priced)):
-                    ready, priced = (
-                        method.error < ROUGH and not priced,
-                        priced or method.error < ROUGH,
-                    )
-                    yield method.iterate("running")._replace(stats={"is_ready": ready})
+                    yield method.polished("optimal")
+                elif wants_rough and method.error < ROUGH:
+                    wants_rough = False
+                    yield method.iterate(status)._replace(slack=method.s.copy())
+                elif self.trace:
+                    yield method.iterate(status)
 
         return iterates
-
-
-FINE = 30

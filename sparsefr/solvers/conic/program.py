@@ -127,6 +127,13 @@ class Restricted:
     def ordering(self) -> Ordering:
         return self.whole.ordering.take(self.rows, self.columns)
 
+    def carried_over(self, other: "Restricted", iterate: Iterate) -> tuple[np.ndarray, ...]:
+        """The w, s and z of an iterate on another working set, with NaN where it has none."""
+        program = self.whole.program
+        w, (s, z) = np.full(len(program.c), np.nan), np.full((2, len(program.b)), np.nan)
+        w[other.columns], s[other.rows], z[other.rows] = iterate.w, iterate.slack, iterate.z
+        return w[self.columns], s[self.rows], z[self.rows]
+
     def right_side(self, query: np.ndarray) -> np.ndarray:
         b, y = self.program.b.copy(), query[0] / self.whole.units.query
         b[self.border.rows] = y if self.basis is None else y @ self.basis
