@@ -1,7 +1,8 @@
-"""Random models on degenerate data, each declared at a random scale and written by hand at scale 1.
+"""Random models on degenerate data, each also written by hand.
 
-A term's maker gets the unit u of its vector and the unit c of the objective. It gives the declared
-term, and a function from a cvxpy vector to the cost and the constraints.
+A case is plain, or declared in other units and written by hand at scale 1, or has its data scaled
+while λ stays as it is. A term's maker gets the unit u of its vector and the unit c of the
+objective. It gives the declared term, and a function from a vector to its cost and constraints.
 """
 
 from dataclasses import dataclass
@@ -68,7 +69,45 @@ def exact(rng, size, u, c, shape):
 
 
 def sums_to_one(rng, size, u, c, shape):
-    return sf.Constraint(lambda v: cp.sum(v) == u), lambda v: (0, [cp.sum(v) == 1])
+    term = [sf.SumTo(u), sf.Constraint(lambda v: np.ones(size) @ v == u)][rng.integers(2)]
+    return term, lambda v: (0, [cp.sum(v) == 1])
+
+
+def bounds(rng, size, u, c, shape):
+    lower, upper = rng.choice([-1, -0.1, 0]), rng.choice([0.3, np.inf])
+    term = sf.Bounds(lower * u, upper * u)
+    return term, lambda v: (0, [v >= lower, *([v <= upper] if upper < np.inf else [])])
+
+
+def length(rng, size, u, c, shape):
+    return c / u * 0.2 * sf.L2(), lambda v: (0.2 * cp.norm2(v), [])
+
+
+def piecewise(rng, size, u, c, shape):
+    f = [
+        lambda v: cp.sum(cp.maximum(0.7 * v, -0.3 * v)),
+        lambda v: cp.sum_largest(cp.abs(v), min(size, 2)),
+        lambda v: cp.sum(cp.pos(cp.abs(v) - 0.05)),
+        lambda v: cp.sum_squares(v - 0.1),
+    ][rng.integers(4)]
+    return c * 0.1 * sf.Custom(lambda v: f(v / u)), lambda v: (0.1 * f(v), [])
+
+
+def convolution(rng, size, u, c, shape):
+    """The Huber function, as an infimal convolution with a variable of its own."""
+
+    def f(v):
+        outliers = cp.Variable(size)
+        return cp.sum_squares(v - outliers) / 2 + 0.1 * u * cp.norm1(outliers)
+
+    return c / u**2 * sf.Custom(f), lambda v: (cp.sum(cp.huber(v, 0.1)) / 2, [])
+
+
+def softplus(rng, size, u, c, shape):
+    def f(v):
+        return cp.sum(cp.logistic(3 * v) + cp.logistic(-3 * v)) / 10
+
+    return c * sf.Custom(lambda v: f(v / u)), lambda v: (f(v), [])
 
 
 PENALTIES = [[l1]] * 8 + [
@@ -86,9 +125,17 @@ PENALTIES = [[l1]] * 8 + [
     [quadratic, mapped],
     [custom],
     [l1, sums_to_one],
+    [nonnegative, sums_to_one],
+    [quadratic, sums_to_one],
+    [l1, bounds],
+    [bounds],
+    [length, l1],
+    [piecewise],
+    [convolution],
 ]
 LOSSES = [[quadratic]] * 6 + [[exact]] * 3 + [[ball], [ball], [l1], [huber], [nuclear], [custom]]
 LOSSES += [[groups], [l1, quadratic], [quadratic, nonnegative], [quadratic, ball]]
+LOSSES += [[length], [piecewise], [convolution], [softplus], [l1, mapped]]
 
 
 def degenerate_atoms(rng, n, m):
@@ -117,15 +164,25 @@ class Case:
     query: np.ndarray
     shape: tuple[int, int]
     units: dict[str, float]  # of each code
-    by_hand: Any  # from codes at scale 1 to the cost and the constraints
-    sizes: dict[str, int]
+    matrices: dict[str, np.ndarray]  # these and the rest are in the units of the hand-written model
+    y: np.ndarray
+    penalties: Any  # from codes to the cost and the constraints
+    loss: Any  # the same from the residual
+    planted: dict[str, np.ndarray]  # the codes that y was made from, but for noise
+
+
+def _total(pairs):
+    costs, constraints = zip(*pairs, strict=True)
+    return sum(costs, cp.Constant(0)), sum(constraints, [])
 
 
 def random_case(seed):
     rng = np.random.default_rng(seed)
     shape = [(1, 1), (2, 2), (3, 2), (4, 3), (5, 4)][rng.choice(5, p=[0.04, 0.2, 0.26, 0.3, 0.2])]
-    m, scaled = shape[0] * shape[1], rng.random() < 0.4
-    s, t, c = rng.choice([1e-5, 1, 1e5], 3) if scaled else np.ones(3)
+    m, kind = shape[0] * shape[1], rng.choice(["plain", "units", "data"], p=[0.4, 0.25, 0.35])
+    scales = 10.0 ** (rng.integers(-9, 10, 3) * (rng.random(3) < 0.7))
+    s, t, c = scales if kind == "units" else np.ones(3)
+    y_size, atom_size = scales[:2] if kind == "data" else np.ones(2)
 
     def summed(table, size, u):
         made = [maker(rng, size, u, c, shape) for maker in table[rng.integers(len(table))]]
@@ -133,9 +190,10 @@ def random_case(seed):
 
     components, matrices, hands, units = [], {}, {}, {}
     for name in ["first", "second"][: rng.choice([1, 2], p=[0.7, 0.3])]:
-        matrices[name], units[name] = degenerate_atoms(rng, rng.choice([1, 3, 12, 40]), m), s / t
+        matrices[name] = atom_size * degenerate_atoms(rng, rng.choice([1, 3, 12, 40]), m)
         penalty, hands[name] = summed(PENALTIES, len(matrices[name]), s / t)
         components.append(sf.Atoms(t * matrices[name], penalty, name=name))
+        units[name] = s / t
     if rng.random() < 0.2:
         matrices["identity"], units["identity"] = np.eye(m), s
         penalty, hands["identity"] = summed([*PENALTIES, [nuclear]], m, s)
@@ -145,16 +203,18 @@ def random_case(seed):
         components.append(sf.Coupling(lambda first, second: cp.sum(first) >= cp.sum(second)))
     loss, loss_hands = summed(LOSSES, m, s)
 
-    atoms = matrices["first"]
-    y = atoms[rng.integers(len(atoms), size=3)].sum(axis=0) * (rng.random() > 0.03)
-    y = y / (np.linalg.norm(y) or 1) + rng.choice([0, 0, 0.01, 0.3]) * rng.standard_normal(m)
+    atoms, planted = matrices["first"], {name: np.zeros(len(M)) for name, M in matrices.items()}
+    np.add.at(planted["first"], rng.integers(len(atoms), size=3), float(rng.random() > 0.03))
+    planted["first"] *= y_size / (np.linalg.norm(planted["first"] @ atoms) or 1)
+    noise = rng.choice([0, 0, 0.01, 0.3]) * rng.standard_normal(m)
+    y = planted["first"] @ atoms + y_size * noise
 
-    def by_hand(codes):
-        residual = y - sum(matrices[name].T @ code for name, code in codes.items())
-        pairs = [hand(codes[name]) for name in codes for hand in hands[name]]
-        costs, constraints = zip(*pairs, *(hand(residual) for hand in loss_hands), strict=True)
+    def penalties(codes):
         extra = [cp.sum(codes["first"]) >= cp.sum(codes["second"])] if coupled else []
-        return sum(costs, cp.Constant(0)), sum(constraints, extra)
+        return _total([(0, extra), *(hand(codes[name]) for name in codes for hand in hands[name])])
 
-    sizes = {name: len(matrix) for name, matrix in matrices.items()}
-    return Case(sf.Model(*components, loss=loss), s * y, shape, units, by_hand, sizes)
+    def by_hand(residual):
+        return _total([hand(residual) for hand in loss_hands])
+
+    model = sf.Model(*components, loss=loss)
+    return Case(model, s * y, shape, units, matrices, y, penalties, by_hand, planted)

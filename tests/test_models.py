@@ -5,7 +5,7 @@ import functools
 import cvxpy as cp
 import numpy as np
 import pytest
-from problems import BACK_ENDS, each_taker, minimum, takers, people, slack, unit
+from problems import BACK_ENDS, each_taker, minimum, people, slack, takers, unit
 
 import sparsefr as sf
 

@@ -99,7 +99,7 @@ def _tighten(verdict: Verdict, q: int, thorough: bool) -> None:
         if thorough and not any(verdict.offer(q, conjugate_bound(point, u)[0], u) for u in others):
             at_zero()
         return
-    if by_multipliers(None) or (has_no_negative_cost(point) and verdict.offer(q, 0.0, dual)):
+    if by_multipliers(None) or (has_no_negative_cost(point.problem) and verdict.offer(q, 0.0, dual)):
         return
     # A dual that is just infeasible is mended by a scaling that costs a third of tol.
     if thorough and np.isfinite(verdict.objective[q]):

@@ -11,10 +11,12 @@ import numpy as np
 
 from ..kernels.rows import lengths
 from ..modeling.cone_form import magnitude
-from ..modeling.elastic import Elastic
+from ..modeling.elastic import Elastic, elastic_part
+from ..modeling.operators import Codes
 from ..modeling.problem import Part, parts
 from .conjugates import scaled_bound
 from .point import Point
+from .zero_optimum import has_no_negative_cost
 
 RADIUS = 100
 # A residual that is not small beside the slopes points to a far optimum, whatever the query's size.
@@ -83,9 +85,9 @@ def lagrangian_bound(
 
 def _summands(point: Point, dual: np.ndarray, given: Multipliers) -> tuple[list[_Summand], list]:
     """The parts, or their pieces where those have slopes, and any slope that no piece takes."""
-    slopes, summands, leftovers = point.slopes(dual), [], []
+    slopes, radii, summands, leftovers = point.slopes(dual), _scales(point), [], []
     for part in parts(point.problem):
-        s, scales, v = (part.join(each)[0] for each in (slopes, point.scales, point.vectors))
+        s, scales, v = (part.join(each)[0] for each in (slopes, radii, point.vectors))
         name = next(iter(part.sizes))
         if not isinstance(given.get(name), list):
             summands.append(_Summand(part, s, scales, v, name))
@@ -103,10 +105,22 @@ def _summands(point: Point, dual: np.ndarray, given: Multipliers) -> tuple[list[
     return summands, leftovers
 
 
+def _scales(point: Point) -> Codes:
+    """The point's scales, but no more than where an entry alone would cost the whole objective."""
+    scales, objective = dict(point.scales), point.evaluated.objective[0]
+    if 0 < objective < np.inf and has_no_negative_cost(point.problem):
+        for name, term in point.problem.terms.items():
+            net = elastic_part(term)
+            with np.errstate(divide="ignore", over="ignore"):
+                most = np.minimum(np.divide(objective, net.l1), np.sqrt(np.divide(2 * objective, net.l2)))
+            scales[name] = np.minimum(scales[name], most)
+    return scales
+
+
 def _multipliers(summand: _Summand, objective: float, tol: float) -> tuple[np.ndarray, np.ndarray]:
     """Minimize f(v) − sᵀv, with a proximal term so weak that its slope costs a share of tol."""
     form, units = summand.part.form, magnitude(summand.scales)
-    cost = objective or form.typical_cost(units)
+    cost = objective or form.typical_cost(units) or 1.0
     weight = tol / RADIUS / 20
     return form.proximal(summand.slope, summand.center, weight, units, cost, tol / 20)[:2]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..modeling.elastic import Elastic
 from ..modeling.operators import Codes
-from ..modeling.problem import parts
+from ..modeling.problem import Problem, parts
 from ..modeling.shortcuts import is_built_in
 from .point import Point
 
@@ -17,10 +17,10 @@ ROUNDING = 1e-12  # relative to the query
 SMALL_CHANGE = 1e-3  # the gap is then relative to the cost of changing the answer by this share
 
 
-def has_no_negative_cost(point: Point) -> bool:
+def has_no_negative_cost(problem: Problem) -> bool:
     return all(
         (part.term is not None and is_built_in(part.term)) or part.form.cost.is_nonneg()
-        for part in parts(point.problem)
+        for part in parts(problem)
     )
 
 

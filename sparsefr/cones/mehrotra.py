@@ -60,7 +60,8 @@ class PrimalDual:
         w, self.s, z = self._cold_start() if start is None else self._warm_start(*start)
         self.point = np.concatenate([w, z])
         self.z = self.point[self.n :]
-        self._measure()
+        with np.errstate(all="ignore"):
+            self._measure()
 
     def _cold_start(self) -> tuple[np.ndarray, ...]:
         """Mehrotra's: the least-squares solution of the two equations, moved inside the cones."""

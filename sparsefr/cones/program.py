@@ -180,9 +180,9 @@ class ConeProgram:
                 side, unpack = unpacking(rows.shape[1])
                 least = np.linalg.eigvalsh((own @ unpack.T).reshape(-1, side, side))[:, :1]
                 own = own - np.minimum(least, 0) * (np.eye(side).ravel() @ unpack)
-            elif kind == EXPONENTIAL:  # u < 0, w > 0 and v ≥ u − u log(−w / u)
+            elif kind == EXPONENTIAL:  # u < 0, w > 0 and v ≥ u + u log(−w / u)
                 u, w = np.minimum(own[:, 0], -1e-300), np.maximum(own[:, 2], 1e-300)
-                v = np.maximum(own[:, 1], u - u * (np.log(w) - np.log(-u)))
+                v = np.maximum(own[:, 1], u + u * (np.log(w) - np.log(-u)))
                 own = np.column_stack([u, v, w])
             elif kind == POWER:  # Π (zᵢ / αᵢ)^αᵢ ≥ |the last|
                 own[:, :-1], alpha = np.maximum(own[:, :-1], 0), self.exponent[rows[:, :-1]]

@@ -84,20 +84,21 @@ class ConeForm:
         return self._slopes[length]
 
     def _evaluate_by_solving(self, v: np.ndarray, length: float) -> tuple[float, float]:
-        """The least cost over the function's own variables, from its Moreau envelope."""
-        units = np.full(self.size, magnitude(length))
-        cost, value = self.typical_cost(units), np.nan
-        for _ in range(3):  # the envelope falls short by a share of the unit of cost
-            found = self.proximal(np.zeros(self.size), v, STIFF, units, cost, 1e-11)
+        """The least cost over the function's own variables, at v or at the nearest point that has one."""
+        units, zero = np.full(self.size, magnitude(length)), np.zeros(self.size)
+        cost, value = self.typical_cost(units) or 1.0, np.nan
+        for _ in range(3):  # the accuracy is relative to the unit of cost
+            found = self.proximal(zero, v, STIFF, units, cost, 1e-11, np.zeros(self.size, bool))
+            if found.status not in ("optimal", "unbounded"):
+                found = self.proximal(zero, v, STIFF, units, cost, 1e-11)
             if found.status in ("infeasible", "unbounded", "error"):
                 return (-np.inf, 0.0) if found.status == "unbounded" else (0.0, np.inf)
             value = self.program.objective(found.w)
             if abs(value) > 1e-2 * cost:
                 break
-            cost = max(abs(value), 1e-4 * cost)
-        moved = v - found.w[: self.size]
-        slope = self.gradient(found.w, found.z)[: self.size]
-        return value + slope @ moved, float(np.linalg.norm(moved))
+            cost = max(abs(value), 1e-6 * cost)
+        value = 0.0 if abs(value) < 1e-2 * cost and not v.any() else value
+        return value, float(np.linalg.norm(v - found.w[: self.size]))
 
     @cached_property
     def program(self) -> ConeProgram:
@@ -138,7 +139,7 @@ class ConeForm:
         """The order of the cost of a vector of unit length in these units."""
         program, columns = self.program, self.scaling(units)[1]
         sizes = np.abs(program.c) * columns, np.abs(program.P.scale(columns, columns).data)
-        return float(magnitude(max(size.max(initial=0) for size in sizes)))
+        return float(max(size.max(initial=0) for size in sizes))
 
     def gradient(self, w: np.ndarray, z: np.ndarray) -> np.ndarray:
         """Pw + c + Aᵀz, the gradient of the Lagrangian."""
@@ -153,7 +154,7 @@ class ConeForm:
         """The (w, z) that belong to a slope of zero."""
         key, zero = units.tobytes(), np.zeros(self.size)
         if key not in self._minima:
-            self._minima[key] = self.proximal(zero, zero, 1e-8, units, self.typical_cost(units), 1e-6)
+            self._minima[key] = self.proximal(zero, zero, 1e-8, units, self.typical_cost(units) or 1.0, 1e-6)
         return self._minima[key]
 
     def proximal(
@@ -168,7 +169,8 @@ class ConeForm:
     ) -> Iterate:
         """argmin (f(v) − slopeᵀv) / cost + ½ weight · ‖(v − center) ÷ units‖², to a gap of `tol`.
 
-        With `used`, the entries that it does not mark stay at the center.
+        With `used`, the entries that it does not mark stay at the center, and the variables that
+        only those depend on are not solved for, unless it marks none.
         """
         row_factors, columns = self.scaling(units)
         program, own = self.program.scaled(row_factors, columns, cost), np.arange(self.size)
@@ -180,7 +182,8 @@ class ConeForm:
         program = replace(program, P=P, c=c, b=b, offset=0.0)
         rows, kept = np.arange(len(z)), np.arange(len(w))
         if used is not None:
-            rows, kept = program.linked(own[used], own[~used])
+            seeds = own[used] if used.any() else np.arange(self.size, len(w) + len(z))
+            rows, kept = program.linked(seeds, own[~used])
             program = program.take(rows, kept)
         found = None
         if program.kind.max(initial=0) <= SECOND_ORDER:

@@ -12,7 +12,7 @@ import scipy.sparse
 from ..errors import ModelError
 from ..kernels.products import absolute_sums
 from ..kernels.rows import largest
-from .term import Change, Sum, Term, Transformed
+from .term import Change, Sum, Term, Transformed, summands
 
 MAX_FORM_SIZE = 12_000  # a dense n × n matrix of this size takes 1.1 GiB
 
@@ -161,6 +161,11 @@ class Elastic(Term):
     def formula(self, v: str = "v", latex: bool = False) -> str:
         used = {"L1": self.l1, "Quadratic": self.l2, "NonNegative": self.nonnegative}
         return " + ".join(name for name, weight in used.items() if is_nonzero(weight)) or "0"
+
+
+def elastic_part(term: Term) -> Elastic:
+    """The summand of a bound term that holds its L1, Quadratic, NonNegative and fixed zeros."""
+    return next((summand for summand in summands(term) if isinstance(summand, Elastic)), Elastic())
 
 
 def _is_fixed_quadratic(term: Term) -> bool:

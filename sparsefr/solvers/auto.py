@@ -7,6 +7,7 @@ import numpy as np
 
 from ..certificate.answer import Answer
 from ..certificate.conjugates import has_conjugates
+from ..certificate.solution import Solution
 from ..errors import SolverError
 from ..modeling.problem import Problem
 from .active_set.homotopy import Homotopy
@@ -48,7 +49,7 @@ class Auto(Solver):
         iterative = [InteriorPoint(), admm]
         if has_conjugates(problem) and suits_splitting(problem):
             iterative.reverse()
-        chosen: list[Solver] = [InteriorPoint(), Cvxpy("CLARABEL"), Cvxpy("SCS")]
+        chosen: list[Solver] = [InteriorPoint(), Cvxpy("CLARABEL"), Cvxpy("SCS", max_iters=20_000)]
         passed_over = ""
         for solver in (Direct(), ActiveSet(), *iterative):
             reason = solver.objection(problem)
@@ -77,22 +78,25 @@ class Auto(Solver):
         first, *others = prepared[0]
         solution = first.solve(problem, queries, start)
         for engine in [] if solution.certified.all() else others:
-            # An answer as good as the next solver promises need not be solved again.
-            good = np.maximum(solution.gap, solution.infeasibility) <= engine.solver.tol
-            good &= solution.status == "inaccurate"
-            solution.status[good], solution.certified[good] = "optimal", True
             rows = np.flatnonzero(~np.isin(solution.status, ("optimal", "infeasible")))
-            if len(rows) and engine.solver.objection(engine.problem) is None:
+            if not len(rows):
+                break
+            # An answer as good as the next solver promises need not be solved again.
+            good = _error(solution)[rows] <= engine.solver.tol
+            solution.status[rows[good]], solution.certified[rows[good]] = "optimal", True
+            if len(rows := rows[~good]) and engine.solver.objection(engine.problem) is None:
                 again = engine.solve(problem.take(rows), queries[rows])
-                better = np.isin(again.status, ("optimal", "infeasible", "unbounded"))
-                solution = solution.with_rows(
-                    rows,
-                    again,
-                    better
-                    | (again.gap < solution.gap[rows]) & (again.infeasibility <= engine.solver.tol),
-                )
+                again.certified |= _error(again) <= engine.solver.tol
+                again.status[again.certified] = "optimal"
+                settled = np.isin(again.status, ("optimal", "infeasible", "unbounded"))
+                closer = (_error(again) < _error(solution)[rows]) & (solution.status[rows] != "unbounded")
+                solution = solution.with_rows(rows, again, settled | closer)
         claim = solution.coef, solution.dual, solution.status, solution.n_iter, solution.stats
         return Answer(*claim, _judged=solution)
+
+
+def _error(solution: Solution) -> np.ndarray:
+    return np.maximum(solution.gap, solution.infeasibility)
 
 
 def resolve_solver(solver: str | Solver) -> Solver:

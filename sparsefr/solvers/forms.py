@@ -12,7 +12,7 @@ import numpy as np
 import scipy.linalg
 
 from ..cones.program import NONNEGATIVE, SEMIDEFINITE
-from ..modeling.elastic import MAX_FORM_SIZE, Elastic, QuadraticForm, is_nonzero
+from ..modeling.elastic import MAX_FORM_SIZE, Elastic, QuadraticForm, elastic_part, is_nonzero
 from ..modeling.problem import RESIDUAL, Problem, parts
 from ..modeling.shortcuts import leaves
 from ..modeling.term import Term, Transformed, add, summands
@@ -234,11 +234,6 @@ def prox_refusal(problem: Problem) -> Refusal | None:
     accepted = {name: all(f.terms[0].has_prox for f, _ in part.pieces) for name, part in pairs}
     refusal = _refusal(problem, accepted)
     return refusal and Refusal(refusal + ", which has no prox")
-
-
-def elastic_part(term: Term) -> Elastic:
-    """The summand of a bound term that holds its L1, Quadratic, NonNegative and fixed zeros."""
-    return next((summand for summand in summands(term) if isinstance(summand, Elastic)), Elastic())
 
 
 def without_fixed_zeros(problem: Problem) -> tuple[Problem, np.ndarray]:

@@ -10,7 +10,7 @@ from ..errors import ModelError
 from ..kernels.rows import lengths
 from ..modeling import rules
 from ..modeling.context import Training
-from ..modeling.elastic import Elastic
+from ..modeling.elastic import Elastic, elastic_part
 from ..modeling.model import Model
 from ..modeling.problem import Problem
 from ..modeling.shortcuts import leaves
@@ -18,7 +18,6 @@ from ..modeling.term import add, as_real, query_data
 from ..solvers.auto import resolve_solver, set_up
 from ..solvers.base import Solver
 from ..solvers.engine import Engine
-from ..solvers.forms import elastic_part
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,16 @@ import pytest
 import scipy.optimize
 from problems import (
     CVXPY,
+    each_taker,
     face_like,
     gaussian,
     lasso_minimum,
     lasso_on,
     minimum,
     mixtures,
-    each_taker,
-    takers,
     people,
     slack,
+    takers,
     unit,
 )
 

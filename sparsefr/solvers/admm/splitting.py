@@ -12,11 +12,10 @@ import scipy.linalg
 import scipy.sparse
 import scipy.sparse.linalg
 
-from ...modeling.elastic import Elastic
+from ...modeling.elastic import Elastic, elastic_part
 from ...modeling.operators import Codes, Eye
 from ...modeling.problem import RESIDUAL, Block, Problem, parts
 from ...modeling.term import Term
-from ..forms import elastic_part
 
 MAX_MAPPED = 30_000_000  # copies × atoms, where the atoms' codes are copied more than once
 _ZERO = Elastic()

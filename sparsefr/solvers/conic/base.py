@@ -10,6 +10,7 @@ import numpy as np
 from ...certificate.answer import Answer, join_answers, zero_codes
 from ...certificate.judge import Verdict, judge
 from ...certificate.point import Point
+from ...certificate.zero_optimum import has_no_negative_cost
 from ...cones.program import Iterate
 from ...modeling.problem import Problem
 from ..base import Callback, Solver
@@ -103,7 +104,7 @@ class _Query:
 
     def solve(self) -> Answer:
         """Solve, and where that is not accurate enough, solve again in the units of the answer."""
-        self.units = Units.guess(Point(self.problem, self.query, zero_codes(self.problem, 1)))
+        self.units = Units.guess(Point(self.free, self.query, zero_codes(self.problem, 1)))
         tried = set()
         while (self.units, self.is_partial) not in tried and len(tried) < MAX_RESCALINGS:
             tried.add((self.units, self.is_partial))
@@ -115,7 +116,7 @@ class _Query:
             last = generate_columns(NONE, self._estimates, self._price)
             if self.passed or last.status in ("limit", "infeasible", "unbounded"):
                 break
-            units = self.units.of(Point(self.problem, self.query, last.coef))
+            units = self.units.of(Point(self.free, self.query, last.coef))
             if units.cost == self.units.cost:
                 self.working |= self.allowed
             self.units = units
@@ -147,6 +148,8 @@ class _Query:
         self.warm = None
         for iterate in method(program.right_side(self.query), start, partial):
             answer, self.n_iter = program.answer(iterate), before + iterate.n_iter
+            if answer.status == "unbounded" and has_no_negative_cost(self.problem):
+                answer.status = "error"
             if self.callback:
                 self.callback(self.n_iter, answer.coef, answer.dual)
             if iterate.slack is not None:
@@ -173,10 +176,11 @@ class _Query:
         noise = self.solver.tol * (verdict.point.size[0] or 1.0)
         sizes = {b.name: np.abs(answer.coef[b.name]) * b.operator.norms for b in self.problem.blocks}
         is_zero = all(size.max(initial=0) <= noise for size in sizes.values())
-        if is_zero or verdict.gap[0] > 0.5:
-            cleaned = verdict_on({name: x * (sizes[name] > noise) for name, x in answer.coef.items()})
+        for least in [np.inf] if is_zero else [noise, np.inf] if verdict.gap[0] > 0.5 else []:
+            cleaned = verdict_on({name: x * (sizes[name] > least) for name, x in answer.coef.items()})
             if cleaned.passed[0]:
-                verdict, answer.coef, answer.exact_zeros = cleaned, cleaned.point.coef, is_zero
+                verdict, answer.coef, answer.exact_zeros = cleaned, cleaned.point.coef, least > noise
+                break
         answer.dual, answer._multipliers = verdict.dual, verdict.multipliers
         error = max(verdict.gap[0], verdict.infeasibility[0])
         if error <= self.error:

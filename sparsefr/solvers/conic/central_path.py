@@ -14,9 +14,10 @@ import scipy.linalg
 from ...certificate.answer import Answer
 from ...certificate.judge import judge
 from ...cones.mehrotra import TO_BOUNDARY, Direction, predictor_corrector
+from ...modeling.elastic import elastic_part
 from ...modeling.problem import Problem
 from ..base import Callback
-from ..forms import Robust, as_robust, elastic_part
+from ..forms import Robust, as_robust
 from ..working_set import NONE, generate_columns
 
 SIDES = np.array([[1.0], [-1.0]])  # the lower side of a box, then the upper

@@ -16,8 +16,12 @@ from ...certificate.point import Point, atom_norms
 from ...cones.kkt import Ordering, find_ordering
 from ...cones.program import Border, Iterate, Triplets, equalities, places, stack
 from ...modeling.cone_form import magnitude
+from ...modeling.elastic import elastic_part
 from ...modeling.problem import Problem, parts
-from ..forms import elastic_part, sees_only_length
+from ..forms import sees_only_length
+
+
+TOO_COSTLY = 64  # times the objective
 
 
 class Units(NamedTuple):
@@ -29,33 +33,39 @@ class Units(NamedTuple):
 
     @classmethod
     def guess(cls, zero: Point) -> "Units":
-        """From the codes of zero. The cost is theirs, or else that of codes as large as the query."""
+        """From the codes of zero. The cost is theirs if they are feasible, or that of codes as large as the query."""
         problem, size = zero.problem, float(zero.size[0])
         with np.errstate(all="ignore"):
-            objective, infeasibility, *_ = zero.evaluated
-            cost = abs(objective[0]) if np.isfinite(objective[0]) else 0.0
-            if infeasibility[0] > 0:  # a constraint such as Σx = 1 sets a scale of its own
-                codes = [b for b in problem.blocks if elastic_part(b.penalty) is not b.penalty]
-                forced = [
-                    b.penalty.violation(np.zeros((1, b.size))) * b.operator.max_norm for b in codes
-                ]
-                size = max([size, *(float(np.max(f)) for f in forced if np.isfinite(f))])
-            if not cost:
-                norms = atom_norms(problem)
-                even = {
-                    n: (size or 1.0) / own[None] / np.sqrt(len(own)) for n, own in norms.items()
-                }
-                cost = abs(np.nansum(zero.evaluate(even).costs))
-        size, cost = magnitude(np.array([size, cost])).tolist()
-        return cls(size, (size,) * len(problem.terms), cost)
+            (cost,), _, (violation,), _ = zero.evaluated
+            if violation < np.inf:  # a constraint such as Σx = 1 sets a scale of its own
+                size = max(size, violation)
+            if violation or not 0 < abs(cost) < np.inf:
+                pairs = atom_norms(problem).items()
+                even = {name: (size or 1.0) / own[None] / np.sqrt(len(own)) for name, own in pairs}
+                cost = np.nansum(zero.evaluate(even).costs)
+        sizes = dict.fromkeys(problem.terms, 0.0)
+        return cls._fitted(problem, size, sizes, abs(cost))
 
     def of(self, point: Point) -> "Units":
-        """The units of an answer. What is zero in it keeps its unit."""
-        norms = atom_norms(point.problem)
-        sizes = [np.linalg.norm(norms[name] * point.vectors[name]) for name in point.problem.terms]
-        found, before = np.abs([*sizes, point.evaluated.objective[0]]), [*self.vectors, self.cost]
-        *vectors, cost = magnitude(np.where((found > 0) & (found < np.inf), found, before)).tolist()
-        return Units(float(magnitude(max(point.size[0], *vectors))), tuple(vectors), cost)
+        """The units of an answer."""
+        norms, objective = atom_norms(point.problem), abs(point.evaluated.objective[0])
+        sizes = {name: float(np.linalg.norm(norms[name] * v)) for name, v in point.vectors.items()}
+        cost = objective if 0 < objective < np.inf else self.cost
+        return self._fitted(point.problem, max(point.size[0], *sizes.values()), sizes, cost)
+
+    @classmethod
+    def _fitted(cls, problem: Problem, size: float, sizes: dict[str, float], cost: float) -> "Units":
+        """A vector's unit is the query's, unless it is smaller and would then cost far too much."""
+        (query, cost), units = magnitude(np.array([size, cost])).tolist(), {}
+        for part in parts(problem):
+            unit, least = query, max(*(sizes[name] for name in part.sizes), 1e-30 * query)
+            per_unit = 1 / magnitude(part.join(atom_norms(problem))[0])
+            while not part.is_void and unit > 4 * least:
+                if part.form.typical_cost(unit * per_unit) <= TOO_COSTLY * cost:
+                    break
+                unit /= 16
+            units |= dict.fromkeys(part.sizes, unit)
+        return cls(query, tuple(units[name] for name in problem.terms), cost)
 
 
 class ScaledProgram:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from ...modeling.elastic import Elastic
+from ...modeling.elastic import Elastic, elastic_part
 from ...modeling.problem import Problem
 from ..active_set.solver import ActiveSet
 from ..admm.solver import ADMM
 from ..base import Solver
-from ..forms import elastic_part, suits_splitting
+from ..forms import suits_splitting
 from ..working_set import best
 
 NEAR = 1.3  # atoms that a dual this much larger would bring into use are suggested too
