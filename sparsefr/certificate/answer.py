@@ -11,7 +11,6 @@ from ..modeling.operators import Codes, Stack
 from ..modeling.problem import Problem
 from ..modeling.terms import Ball
 from .judge import judge
-from .lagrangian import Multipliers
 from .solution import Solution
 from .support import read_support
 
@@ -33,8 +32,9 @@ class Answer:
     stats: list[dict[str, Any]] | None = None
     iterates: list[list[tuple]] | None = None
     exact_zeros: bool = False  # otherwise the support is read from complementarity
-    _multipliers: list[Multipliers] | None = field(default=None, repr=False)
-    _judged: Solution | None = field(default=None, repr=False)  # by a solver made of others
+    # What the judge has found already, when a built-in solver asked it: bounds, or the whole result.
+    _bounds: Any = field(default=-np.inf, repr=False)
+    _judged: Solution | None = field(default=None, repr=False)
 
 
 def join_answers(answers: list[Answer]) -> Answer:
@@ -52,7 +52,7 @@ def join_answers(answers: list[Answer]) -> Answer:
         np.concatenate([np.broadcast_to(answer.n_iter, count) for answer, count in pairs]),
         [stats for answer, count in pairs for stats in answer.stats or [{} for _ in range(count)]],
         exact_zeros=all(answer.exact_zeros for answer in answers),
-        _multipliers=[m for answer, count in pairs for m in answer._multipliers or [{}] * count],
+        _bounds=np.concatenate([np.broadcast_to(answer._bounds, count) for answer, count in pairs]),
     )
 
 
@@ -76,9 +76,8 @@ def assess(
     answer: Answer,
     tol: float,
     name: str,
-    known: np.ndarray | None = None,
 ) -> Solution:
-    """Judge an answer, whoever gave it. `known` holds lower bounds that the judge found before."""
+    """Judge an answer, whoever gave it."""
     count = len(queries)
     coef, dual = checked(problem, count, answer.coef, answer.dual, name)
     status = np.empty(count, dtype=object)
@@ -87,7 +86,7 @@ def assess(
     if broken.any():
         coef = {key: np.where(broken[:, None], 0.0, code) for key, code in coef.items()}
         status[broken & (status == "optimal")] = "error"
-    verdict = judge(problem, queries, coef, dual, tol, answer._multipliers, known=known)
+    verdict = judge(problem, queries, coef, dual, tol, known=answer._bounds)
 
     optimal = verdict.passed & (status == "optimal")
     if not optimal.all():

@@ -22,7 +22,6 @@ class Verdict:
     dual: np.ndarray
     bound: np.ndarray  # at most the optimum
     gap: np.ndarray  # |objective − bound| ÷ |objective|
-    multipliers: list[Multipliers]
     tol: float
 
     @property
@@ -56,7 +55,7 @@ def judge(
     multipliers: list[Multipliers] | None = None,
     *,
     thorough: bool = True,
-    known: np.ndarray | None = None,
+    known: Any = -np.inf,
 ) -> Verdict:
     """Judge codes, with a bound from the dual, or the `known` one if that is better.
 
@@ -68,27 +67,28 @@ def judge(
     dual = np.zeros_like(queries) if dual is None else dual
     by_formula = has_conjugates(problem, with_sums=True)
     bound = conjugate_bound(point, dual) if by_formula else np.full(count, -np.inf)
-    bound = bound if known is None else np.fmax(bound, known)
-    gap, given = _relative_gap(point, bound, dual), list(multipliers or [{}] * count)
-    verdict = Verdict(point, objective, infeasibility, dual, bound, gap, given, tol)
+    bound = np.fmax(bound, known)
+    gap = _relative_gap(point, bound, dual)
+    verdict = Verdict(point, objective, infeasibility, dual, bound, gap, tol)
     failed = np.flatnonzero(~(gap <= tol))
     if len(failed) and (thorough or not by_formula):
         verdict.dual = dual.copy()
         for q in failed:
-            _tighten(verdict, q, thorough and infeasibility[q] <= tol)
+            _tighten(
+                verdict,
+                q,
+                multipliers[q] if multipliers else {},
+                thorough and infeasibility[q] <= tol,
+            )
     return verdict
 
 
-def _tighten(verdict: Verdict, q: int, thorough: bool) -> None:
+def _tighten(verdict: Verdict, q: int, given: Multipliers, thorough: bool) -> None:
     """Try further bounds for one query, the cheapest first, until its gap is within tol."""
     point, dual, tol = verdict.point.take(q), verdict.dual[[q]], verdict.tol
-    given = verdict.multipliers[q]
 
     def by_multipliers(shrink: float | None) -> bool:
-        bound, scaled, found = lagrangian_bound(point, dual, given, tol, shrink)
-        if bound > verdict.bound[q]:
-            verdict.multipliers[q] = found
-        return verdict.offer(q, bound, scaled)
+        return verdict.offer(q, lagrangian_bound(point, dual, given, tol, shrink), dual)
 
     def at_zero() -> bool:
         verdict.gap[q] = min(verdict.gap[q], gap_at_zero(point, verdict.bound[q], tol))
@@ -99,7 +99,9 @@ def _tighten(verdict: Verdict, q: int, thorough: bool) -> None:
         if thorough and not any(verdict.offer(q, conjugate_bound(point, u)[0], u) for u in others):
             at_zero()
         return
-    if by_multipliers(None) or (has_no_negative_cost(point.problem) and verdict.offer(q, 0.0, dual)):
+    if by_multipliers(None) or (
+        has_no_negative_cost(point.problem) and verdict.offer(q, 0.0, dual)
+    ):
         return
     # A dual that is just infeasible is mended by a scaling that costs a third of tol.
     if thorough and np.isfinite(verdict.objective[q]):

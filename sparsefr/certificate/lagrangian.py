@@ -32,7 +32,7 @@ class _Summand(NamedTuple):
     slope: np.ndarray
     scales: np.ndarray
     center: np.ndarray
-    name: str | None = None  # of its multipliers
+    name: str = ""  # of its multipliers
 
 
 def has_formula(part: Part) -> bool:
@@ -41,8 +41,8 @@ def has_formula(part: Part) -> bool:
 
 def lagrangian_bound(
     point: Point, dual: np.ndarray, given: Multipliers, tol: float, shrink: float | None = None
-) -> tuple[float, np.ndarray, Multipliers]:
-    """A bound for one query, and the scaled dual and the multipliers that give it.
+) -> float:
+    """A bound for one query.
 
     With `shrink`, the dual is scaled by that, and the multipliers are found by solving.
     """
@@ -59,28 +59,23 @@ def lagrangian_bound(
     (bound,), (theta,) = scaled_bound(pairs, np.vecdot(dual, point.queries), shrink or 1.0)
     bound -= theta * RADIUS * sum(np.linalg.norm(leftover) for leftover in leftovers)
 
-    found = {n: [theta * s for s in own] if isinstance(own, list) else own for n, own in given.items()}
     objective = abs(point.evaluated.objective[0])
     work = float(lengths(dual)[0] * point.size[0])
     for summand in summands:
         if has_formula(summand.part):
             continue
         summand = summand._replace(slope=theta * summand.slope)
-        options = [given[summand.name]] if summand.name in given else []
-        if options and shrink and theta < 1:  # multipliers are convex in the slope
+        own = given.get(summand.name)
+        if own and shrink:  # multipliers are convex in the slope
             at_zero = summand.part.form.multipliers_at_minimum(magnitude(summand.scales))
-            both = zip(options[0], at_zero, strict=False)
-            options = [tuple(theta * own + (1 - theta) * other for own, other in both)]
-        values = [_least_value(summand, option, work) for option in options]
+            own = theta * own[0] + (1 - theta) * at_zero.w, theta * own[1] + (1 - theta) * at_zero.z
+        values = [_least_value(summand, own, work)] if own else []
         if shrink and not any(slack <= tol / 10 * objective for _, slack in values):
-            options.append(_multipliers(summand, objective, tol))
-            values.append(_least_value(summand, options[-1], work))
-        if not options:
-            return -np.inf, dual, given
-        best = np.argmax([value - slack for value, slack in values])
-        bound += values[best][0] - values[best][1]
-        found |= {summand.name: options[best]} if summand.name else {}
-    return float(np.fmax(bound, -np.inf)), theta * dual, found
+            values.append(_least_value(summand, _multipliers(summand, objective, tol), work))
+        if not values:
+            return -np.inf
+        bound += max(value - slack for value, slack in values)
+    return float(np.fmax(bound, -np.inf))
 
 
 def _summands(point: Point, dual: np.ndarray, given: Multipliers) -> tuple[list[_Summand], list]:
@@ -112,7 +107,9 @@ def _scales(point: Point) -> Codes:
         for name, term in point.problem.terms.items():
             net = elastic_part(term)
             with np.errstate(divide="ignore", over="ignore"):
-                most = np.minimum(np.divide(objective, net.l1), np.sqrt(np.divide(2 * objective, net.l2)))
+                most = np.minimum(
+                    np.divide(objective, net.l1), np.sqrt(np.divide(2 * objective, net.l2))
+                )
             scales[name] = np.minimum(scales[name], most)
     return scales
 
@@ -136,7 +133,8 @@ def _least_value(summand: _Summand, multipliers: Any, work: float) -> tuple[Any,
         own = np.linalg.norm(residual[:size] * summand.scales)
         others = np.linalg.norm(residual[size:] * columns[size:])
         slack = RADIUS * (own + others * max(1, np.linalg.norm(w[size:] / columns[size:])))
-        slopes = work + np.abs(program.c * columns).max() + np.abs(program.b * z).max(initial=0)
+        terms = program.A._replace(data=np.abs(program.A.data)).transpose().times(np.abs(z), len(w))
+        slopes = work + np.linalg.norm((terms + np.abs(program.c))[:size] * summand.scales)
         value = program.offset - w @ program.P.times(w, len(w)) / 2 - program.b @ z
         slack *= 1 if own <= SMALL_RESIDUAL * slopes else FAR
     return (value, slack) if np.isfinite(value - slack) else (0.0, np.inf)

@@ -21,7 +21,9 @@ def step_sizes(point: Point, dual: np.ndarray, longest: float) -> np.ndarray:
     return (size / np.maximum(lengths(dual), 1e-150) / longest**2)[:, None]
 
 
-def proximal_step(point: Point, part: Part, dual: np.ndarray, tol: float, sparse: bool = False) -> Codes:
+def proximal_step(
+    point: Point, part: Part, dual: np.ndarray, tol: float, sparse: bool = False
+) -> Codes:
     """prox(x + t · Dᵀu) for a part's vectors. At the optimum it is x, whatever the step t.
 
     With no formula for the prox, it is for one query, and is a cone program solved to `tol`.
@@ -54,13 +56,15 @@ def read_support(point: Point, dual: np.ndarray, near: np.ndarray) -> Codes:
     for index, part in enumerate(parts(problem)):
         names = [name for name in part.sizes if name in shares]
         if names and has_prox(part):
-            kept = (proximal_step(point, part, dual, 0)[names[0]] != 0) & (shares[names[0]] > ROUNDING)
+            kept = (proximal_step(point, part, dual, 0)[names[0]] != 0) & (
+                shares[names[0]] > ROUNDING
+            )
             support[names[0]] = np.where(near[:, None], kept, support[names[0]])
         elif names:
             doubtful = [(support[name] & (shares[name] < CLEAR)).any(axis=1) for name in names]
             for q in np.flatnonzero(near & np.any(doubtful, axis=0)):
                 one = point.take(q)
-                moved = proximal_step(one, parts(one.problem)[index], dual[[q]], 1e-10, sparse=True)
+                moved = proximal_step(one, parts(one.problem)[index], dual[[q]], 1e-13, sparse=True)
                 for name in names:
                     support[name][q] &= np.abs(moved[name][0]) > np.abs(one.coef[name][0]) / 2
     return support

@@ -26,11 +26,16 @@ def has_no_negative_cost(problem: Problem) -> bool:
 
 def gap_at_zero(point: Point, bound: float, tol: float) -> float:
     """The gap of one query's answer if the optimum is zero, and otherwise infinity."""
-    objective = point.evaluated.objective[0]
     with np.errstate(all="ignore"):
-        scale = sum(_perturbed_costs(point, SMALL_CHANGE))[0]
-        gap = (abs(objective) + max(-bound, 0)) / scale
-    return gap if 0 <= gap <= tol and any(map(_costs_nothing, _polished(point))) else np.inf
+        # Each cost has its own scale, so that a steep one cannot excuse the others.
+        costs, scales = np.abs(point.evaluated.costs), np.abs(_perturbed_costs(point, SMALL_CHANGE))
+        gap = np.max(costs / (scales + 5e-324))
+        if gap <= tol:
+            zero = Point(point.problem, point.queries, {n: 0 * x for n, x in point.coef.items()})
+            (at_zero,), (infeasibility,), *_ = zero.evaluated
+            most = SMALL_CHANGE * at_zero if at_zero > 0 and not infeasibility else np.inf
+            gap = max(gap, (costs.sum() + max(-bound, 0)) / min(scales.sum(), most))
+    return gap if gap <= tol and any(map(_costs_nothing, _polished(point))) else np.inf
 
 
 def _perturbed_costs(point: Point, share: float) -> list[np.ndarray]:
@@ -54,10 +59,11 @@ def _polished(point: Point) -> Iterator[Point]:
         coef = {n: x * (np.abs(x) > least * point.scales[n]) for n, x in point.coef.items()}
         trimmed = Point(point.problem, point.queries, coef)
         yield trimmed
-        yield Point(point.problem, point.queries, _refitted(trimmed))
+        for keep_sums in (False, True):
+            yield Point(point.problem, point.queries, _refitted(trimmed, keep_sums))
 
 
-def _refitted(point: Point) -> Codes:
+def _refitted(point: Point, keep_sums: bool) -> Codes:
     """Least squares in which each coefficient moves by its own size, and so keeps its sign."""
     problem, residual = point.problem, point.residual[0]
     pixels = [name for name in point.coef if name not in problem.dictionary.slices]
@@ -67,7 +73,14 @@ def _refitted(point: Point) -> Codes:
     x = problem.dictionary.join(point.coef)[0].astype(float)
     used = np.flatnonzero(x)
     reach = np.sqrt(np.abs(x[used]) / np.maximum(problem.dictionary.norms[used], 1e-300))
-    change = reach * np.linalg.lstsq(problem.atoms[used][:, fitted].T * reach, residual[fitted])[0]
+    matrix, target = problem.atoms[used][:, fitted].T, residual[fitted]
+    for own in problem.dictionary.slices.values() if keep_sums else ():
+        members = (own.start <= used) & (used < own.stop)
+        matrix, target = (
+            np.vstack([matrix, members * problem.dictionary.max_norm]),
+            np.append(target, 0),
+        )
+    change = reach * np.linalg.lstsq(matrix * reach, target)[0]
     x[used] += change
     coef = point.coef | problem.dictionary.split(x[None])
     rest = residual - change @ problem.atoms[used]

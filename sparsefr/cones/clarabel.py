@@ -17,6 +17,7 @@ from .program import (
 )
 
 TOLERANCES = ("tol_gap_abs", "tol_gap_rel", "tol_feas")
+SUPERNODAL_FROM = 200  # the side of a dense block from which faer beats QDLDL
 _STATUS = {
     "Solved": ("optimal", "optimal"),
     "AlmostSolved": ("inaccurate", "optimal_inaccurate"),
@@ -29,9 +30,9 @@ _STATUS = {
 
 
 class Clarabel:
-    """A program in Clarabel's format, to be solved for any c and b."""
+    """A program in Clarabel's format, to be solved for any b, by one thread at a time."""
 
-    def __init__(self, program: ConeProgram) -> None:
+    def __init__(self, program: ConeProgram, dense_side: int = 0) -> None:
         n, m, above = len(program.c), len(program.b), program.P.row <= program.P.col
         self.P = Triplets(*(array[above] for array in program.P)).to_csc((n, n))
         self.A = program.A.to_csc((m, n))
@@ -40,15 +41,23 @@ class Clarabel:
         starts = program.starts[program.starts >= counts[ZERO] + counts[NONNEGATIVE]].tolist()
         for start, end in zip(starts, starts[1:], strict=False):
             self.cones.append(_cone(program.kind[start], program.exponent[start:end]))
-        self.method = "qdldl"
+        sides = [rows.shape[1] for kind, rows in program.cones if kind == SEMIDEFINITE] or [0]
+        self.method = "faer" if max(dense_side, *sides) >= SUPERNODAL_FROM else "qdldl"
+        self.c, self.solver = program.c, None
+        self.options: Any = None
 
-    def solve(self, c: np.ndarray, b: np.ndarray, options: dict[str, Any]) -> Iterate:
-        settings = clarabel.DefaultSettings()
-        for key, value in (
-            {"verbose": False, "direct_solve_method": self.method} | options
-        ).items():
-            setattr(settings, key, value)
-        found = clarabel.DefaultSolver(self.P, c, self.A, b, self.cones, settings).solve()
+    def solve(self, b: np.ndarray, options: dict[str, Any]) -> Iterate:
+        """Solve from a cold start. Under the same options, Clarabel's set-up is used again."""
+        if self.solver and options == self.options and self.solver.is_data_update_allowed():
+            self.solver.update(b=b)
+        else:
+            settings, self.options = clarabel.DefaultSettings(), options
+            for key, value in (
+                {"verbose": False, "max_threads": 1, "direct_solve_method": self.method} | options
+            ).items():
+                setattr(settings, key, value)
+            self.solver = clarabel.DefaultSolver(self.P, self.c, self.A, b, self.cones, settings)
+        found = self.solver.solve()
         status, word = _STATUS.get(str(found.status), ("error", str(found.status)))
         stats = {"status": word, "solve_time": found.solve_time}
         return Iterate(np.array(found.x), np.array(found.z), status, found.iterations, stats)

@@ -151,7 +151,7 @@ class KKT:
         ldl.factorize(pattern, self.matrix, self.shift, factor, schur)
         if len(schur):
             ldl.eliminate_border(factor, slot, source, self.matrix.border, schur)
-            positive, negative = factor.Z[: n_positive], factor.Z[n_positive :]
+            positive, negative = factor.Z[:n_positive], factor.Z[n_positive:]
             if len(positive):
                 schur[:width, :width] -= positive.T @ positive
             if len(negative):

@@ -81,7 +81,11 @@ class PrimalDual:
         new, s, z = np.isnan(s), np.nan_to_num(s), np.nan_to_num(z)
         count = max(self.axis @ ~new, 1)
         shift = self.axis * np.where(new, 1.0, BACK_OFF)
-        return np.nan_to_num(w), s + shift * (s @ self.axis / count or 1), z + shift * (z @ self.axis / count or 1)
+        return (
+            np.nan_to_num(w),
+            s + shift * (s @ self.axis / count or 1),
+            z + shift * (z @ self.axis / count or 1),
+        )
 
     def _measure(self) -> None:
         n, w = self.n, self.point[: self.n]
@@ -113,12 +117,16 @@ class PrimalDual:
         primal, dual = (min(TO_BOUNDARY * step, 1.0) for step in steps)
         if not np.isfinite(dw.sum() + dz.sum() + ds.sum() + primal + dual):
             return "inaccurate"
-        before = self.infeasibility
+        before, error, saved = self.infeasibility, self.error, (self.point.copy(), self.s.copy())
         self.point[: self.n] += primal * dw
         self.s += primal * ds
         self.z += dual * dz
         self.n_iter += 1
         self._measure()
+        if error < 1e-5 and not self.error < 100 * error:  # rounding has ruined the step
+            self.point[:], self.s[:] = saved
+            self._measure()
+            return "inaccurate"
         if self.infeasibility > max(before / 2, RAY):
             return self._diverging(dw, dz) or ("running" if primal + dual > 1e-4 else "inaccurate")
         return "running"

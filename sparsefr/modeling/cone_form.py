@@ -12,7 +12,7 @@ import numpy as np
 from ..cones.clarabel import TOLERANCES, Clarabel
 from ..cones.kkt import KKT, find_ordering
 from ..cones.mehrotra import PrimalDual
-from ..cones.program import NO_BORDER, SECOND_ORDER, ConeProgram, Iterate, Triplets
+from ..cones.program import NO_BORDER, SECOND_ORDER, ConeProgram, Iterate, Triplets, places
 from ..errors import ModelError
 
 STIFF = 1e10  # a proximal weight at which the step all but evaluates the function
@@ -55,15 +55,19 @@ class ConeForm:
         """The cost, and the distance from the constraints, at a vector of about this length."""
         if self.own_variables:
             return self._evaluate_by_solving(v, length)
-        with self._lock, np.errstate(all="ignore"):
-            slopes = self._constraint_slopes(length)
+        with self._lock:
+            return self._evaluate_at(v, self._constraint_slopes(length))
+
+    def _evaluate_at(self, v: np.ndarray, slopes: Any) -> tuple[float, float]:
+        with np.errstate(all="ignore"):
             self.v.save_value(v)
             misses = [np.linalg.norm(np.ravel(c.violation())) for c in self.conditions]
             cost = np.real(self.cost.value).item()
             if not np.isfinite(cost):  # solvers' zeros can be just negative, where v^1.5 is NaN
-                self.v.save_value(np.maximum(v, 0))
+                for variable in (self.v, *self.own_variables):
+                    variable.save_value(np.maximum(variable.value, 0))
                 cost = np.real(self.cost.value).item()
-        return cost, float(np.max(misses / slopes, initial=0))
+        return cost, float(np.max(np.divide(misses, slopes), initial=0))
 
     def _constraint_slopes(self, length: float) -> np.ndarray:
         """How fast each constraint changes with v, which takes its violation to v's units."""
@@ -75,7 +79,8 @@ class ConeForm:
             for probe in probes * length / np.linalg.norm(probes[1]):
                 self.v.save_value(probe)
                 sides = [c.expr if len(c.args) <= 2 else self.v for c in self.conditions]
-                values.append([np.ravel(side.value) for side in sides])
+                with np.errstate(all="ignore"):
+                    values.append([np.ravel(side.value) for side in sides])
             changes = [
                 np.fmax(*(np.linalg.norm(value - at_zero) for value in others)) / length
                 for at_zero, *others in zip(*values, strict=True)
@@ -84,26 +89,41 @@ class ConeForm:
         return self._slopes[length]
 
     def _evaluate_by_solving(self, v: np.ndarray, length: float) -> tuple[float, float]:
-        """The least cost over the function's own variables, at v or at the nearest point that has one."""
+        """The cost at the best values of the function's own variables, as a solver finds them."""
         units, zero = np.full(self.size, magnitude(length)), np.zeros(self.size)
-        cost, value = self.typical_cost(units) or 1.0, np.nan
-        for _ in range(3):  # the accuracy is relative to the unit of cost
+        cost, results = self.typical_cost(units) or 1.0, []
+        for _ in range(4):  # the accuracy is relative to the unit of cost
             found = self.proximal(zero, v, STIFF, units, cost, 1e-11, np.zeros(self.size, bool))
-            if found.status not in ("optimal", "unbounded"):
+            if found.status not in ("optimal", "unbounded"):  # v may be just outside the domain
                 found = self.proximal(zero, v, STIFF, units, cost, 1e-11)
-            if found.status in ("infeasible", "unbounded", "error"):
-                return (-np.inf, 0.0) if found.status == "unbounded" else (0.0, np.inf)
-            value = self.program.objective(found.w)
-            if abs(value) > 1e-2 * cost:
+            if found.status in ("infeasible", "unbounded", "error") or np.isnan(found.w.sum()):
                 break
-            cost = max(abs(value), 1e-6 * cost)
-        value = 0.0 if abs(value) < 1e-2 * cost and not v.any() else value
-        return value, float(np.linalg.norm(v - found.w[: self.size]))
+            with self._lock:
+                for variable, own in zip(self.own_variables, self._compiled[1], strict=True):
+                    variable.save_value(found.w[own].reshape(variable.shape, order="F"))
+                results.append(self._evaluate_at(v, self._constraint_slopes(length)))
+            if not 0 < abs(results[-1][0]) < 1e-2 * cost:
+                break
+            cost = max(abs(results[-1][0]), 1e-6 * cost)
+        failed = (-np.inf, 0.0) if found.status == "unbounded" else (np.inf, np.inf)
+        return min(results, key=lambda pair: (pair[1] > 1e-9 * length, pair[0]), default=failed)
+
+    @property
+    def program(self) -> ConeProgram:
+        return self._compiled[0]
 
     @cached_property
-    def program(self) -> ConeProgram:
+    def _compiled(self) -> tuple[ConeProgram, list[np.ndarray]]:
+        """The program, and the places of the function's own variables in it."""
+        # cvxpy replaces a variable that has attributes, so a plain copy of it is read instead.
+        plain, copies = [self.v], []
+        for variable in self.own_variables:
+            plain.append(
+                cp.Variable(variable.size) if any(variable.attributes.values()) else variable
+            )
+            copies += [] if plain[-1] is variable else [plain[-1] == cp.vec(variable, order="F")]
         # The zero cost keeps v in the program even if nothing else mentions it.
-        problem = cp.Problem(cp.Minimize(self.cost + 0 * cp.sum(self.v)), self.constraints)
+        problem = cp.Problem(cp.Minimize(self.cost + 0 * cp.sum(self.v)), self.constraints + copies)
         with self._lock, np.errstate(invalid="ignore"):  # cvxpy multiplies infinite bounds by 0
             data, _, inverse = problem.get_problem_data(cp.CLARABEL, ignore_dpp=True)
         dims, n = data["dims"], len(data["c"])
@@ -124,9 +144,10 @@ class ConeForm:
             np.repeat(np.arange(len(each)), each),
             exponent,
         )
-        own = data["param_prob"].var_id_to_col[self.v.id] + np.arange(self.size)
+        own, *others = (data["param_prob"].var_id_to_col[v.id] + np.arange(v.size) for v in plain)
+        order = np.append(own, np.delete(np.arange(n), own))
         binding = np.flatnonzero(program.b < np.inf)  # as in v ≤ ∞
-        return program.take(binding, np.append(own, np.delete(np.arange(n), own)))
+        return program.take(binding, order), [places(order, n)[other] for other in others]
 
     def scaling(self, units: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Factors for the program's rows and variables, if v's entries have these units."""
@@ -154,7 +175,9 @@ class ConeForm:
         """The (w, z) that belong to a slope of zero."""
         key, zero = units.tobytes(), np.zeros(self.size)
         if key not in self._minima:
-            self._minima[key] = self.proximal(zero, zero, 1e-8, units, self.typical_cost(units) or 1.0, 1e-6)
+            self._minima[key] = self.proximal(
+                zero, zero, 1e-8, units, self.typical_cost(units) or 1.0, 1e-6
+            )
         return self._minima[key]
 
     def proximal(
@@ -197,7 +220,7 @@ class ConeForm:
                     found = method.polished("optimal")
                     break
         tolerances = dict.fromkeys(TOLERANCES, max(tol / 1e3, 1e-13))
-        found = found or Clarabel(program).solve(program.c, program.b, tolerances)
+        found = found or Clarabel(program).solve(program.b, tolerances)
         w[kept] += found.w
         z[rows] = found.z
         return found._replace(w=w * columns, z=z * row_factors * cost)
@@ -219,5 +242,7 @@ def require_convex(expression: Callable[[cp.Expression], Any], size: int, what: 
         raise ModelError(f"{what} is not convex by cvxpy's rules (DCP). Use a convex function.")
     if {v.id for v in form.own_variables} & {v.id for v in again.own_variables}:
         raise ModelError(f"{what} uses a variable from outside. Create it inside the function.")
+    if any(variable.is_complex() for variable in form.own_variables):
+        raise ModelError(f"{what} has a complex variable. Use one for each of its two parts.")
     if any(parameter.value is None for parameter in problem.parameters()):
         raise ModelError(f"{what} has a cvxpy Parameter with no value. Give it one.")

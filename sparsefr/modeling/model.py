@@ -76,16 +76,21 @@ class Model(Printable):
         pixels = Context(size, shares[0], None, shape, tile=training.tile)
 
         blocks, declared = [], {}
+        terms = {d.name: d.penalty for d in self.dictionaries} | {RESIDUAL: self.loss}
+        couplings = tuple(coupling for coupling in self.couplings if len(coupling.names) > 1)
+        for coupling in self.couplings:
+            if len(coupling.names) == 1:  # it is an ordinary term, and gets the faster solvers
+                terms[coupling.names[0]] += Custom(coupling.f)
         for dictionary in self.dictionaries:
             name, labels = dictionary.name, built[dictionary.name][1]
             operator, context = operators.get(name) or Eye(size), pixels
             if name in stored:
                 context = Context(len(operator.array), operator.array, labels, shape)
-            declared[name] = dictionary.penalty, context
-            blocks.append(Block(name, operator, dictionary.penalty.bind(context), labels))
-        declared[RESIDUAL] = self.loss, pixels
-        loss, whole = self.loss.bind(pixels), Stack(operators, size, stack)
-        return _checked(Problem(tuple(blocks), loss, whole, self.couplings, declared))
+            declared[name] = terms[name], context
+            blocks.append(Block(name, operator, terms[name].bind(context), labels))
+        declared[RESIDUAL] = terms[RESIDUAL], pixels
+        loss, whole = terms[RESIDUAL].bind(pixels), Stack(operators, size, stack)
+        return _checked(Problem(tuple(blocks), loss, whole, couplings, declared))
 
     def formula(self, latex: bool = False) -> str:
         """The problem, as text or as LaTeX without delimiters."""

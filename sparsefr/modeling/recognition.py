@@ -58,6 +58,10 @@ def _constraint(constraint: Any, v: cp.Variable) -> Term | None:
         return Elastic(nonnegative=True) if upper is v and _number(lower) == 0 else None
     if isinstance(constraint, cp.constraints.Equality):
         for side, other in (constraint.args, constraint.args[::-1]):
-            if isinstance(side, Sum) and side.args[0] is v and (total := _number(other)) is not None:
+            if (
+                isinstance(side, Sum)
+                and side.args[0] is v
+                and (total := _number(other)) is not None
+            ):
                 return SumTo(total)
     return None

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,7 @@ def has_value(term: Term) -> bool:
 
 def _is_users_shortcut(leaf: Term) -> bool:
     own = any(getattr(type(leaf), name) is not getattr(Term, name) for name in _SHORTCUTS)
+    own = own or bool(_parents(leaf))
     return own and not is_built_in(leaf)
 
 
@@ -74,6 +76,11 @@ def disagreement(term: Term, size: int) -> str | None:
         # A prox may land just outside a constraint, and a cost found by solving is less exact.
         rtol = 1e-6 if form.own_variables else 1e-8
         floor = 1e-12 * min(np.abs(costs[met & (costs != 0)]), default=0) + 1e-14
+        for parent in _parents(term):
+            inherited = ConeForm(partial(parent.expression, term), size)
+            own = np.transpose([inherited.evaluate(*p) for p in zip(points, norms, strict=True)])
+            if not np.allclose(own, [costs, misses], rtol, floor, equal_nan=True):
+                return "inherited formula"
         if has_value(term) and not np.allclose(term.value(points)[met], costs[met], rtol, floor):
             return "value"
         claimed = term.violation(points) if type(term).violation is not Term.violation else misses
@@ -86,6 +93,14 @@ def disagreement(term: Term, size: int) -> str | None:
             if np.any(attained.max(axis=1, initial=-np.inf) > term.conjugate(slopes) + floor):
                 return "conjugate or dual_norm"
     return None
+
+
+def _parents(term: Term) -> list[Any]:
+    """The classes whose shortcuts the term uses, but whose expression it has replaced."""
+    kind, bases = type(term), type(term).__mro__
+    owners: set[Any] = {next(c for c in bases if name in vars(c)) for name in (*_SHORTCUTS, "prox")}
+    others = (Term.expression, kind.expression)
+    return [c for c in owners if getattr(c, "expression", Term.expression) not in others]
 
 
 def _map_leaves(term: Term, change: Callable[[Term], Term]) -> Term:

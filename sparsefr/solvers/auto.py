@@ -89,7 +89,9 @@ class Auto(Solver):
                 again.certified |= _error(again) <= engine.solver.tol
                 again.status[again.certified] = "optimal"
                 settled = np.isin(again.status, ("optimal", "infeasible", "unbounded"))
-                closer = (_error(again) < _error(solution)[rows]) & (solution.status[rows] != "unbounded")
+                closer = (_error(again) < _error(solution)[rows]) & (
+                    solution.status[rows] != "unbounded"
+                )
                 solution = solution.with_rows(rows, again, settled | closer)
         claim = solution.coef, solution.dual, solution.status, solution.n_iter, solution.stats
         return Answer(*claim, _judged=solution)

@@ -94,7 +94,9 @@ class Engine:
         dual, known = solution.dual.copy(), solution.lower_bound.copy()
         better = own.lower_bound > known[rows]
         dual[rows[better]], known[rows[better]] = own.dual[better], own.lower_bound[better]
-        return assess(problem, queries, replace(answer, dual=dual), tol, solution.solver, known)
+        return assess(
+            problem, queries, replace(answer, dual=dual, _bounds=known), tol, solution.solver
+        )
 
     def _answer(self, problem: Problem, queries: np.ndarray, options: dict) -> tuple[Answer, str]:
         solver, whole, prepared = self.solver, problem, self.prepare()

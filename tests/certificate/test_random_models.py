@@ -39,11 +39,13 @@ class Measured(NamedTuple):
         return self.penalty + self.loss
 
 
-def typical_codes(case):
-    """Codes whose parts are about as long as the query."""
-    size, rng = np.linalg.norm(case.y) or 1, np.random.default_rng(0)
+def typical_codes(case, size=0):
+    """Codes whose parts are about as long as the query, or as `size`."""
+    size, rng = size or np.linalg.norm(case.y) or 1, np.random.default_rng(0)
     pairs = case.matrices.items()
-    return {name: rng.uniform(0.5, 1, len(M)) * size / (np.linalg.norm(M) or 1) for name, M in pairs}
+    return {
+        name: rng.uniform(0.5, 1, len(M)) * size / (np.linalg.norm(M) or 1) for name, M in pairs
+    }
 
 
 def measured(case, codes):
@@ -54,7 +56,9 @@ def measured(case, codes):
     code_size = max(np.linalg.norm(x) for x in [*codes.values(), *typical_codes(case).values()])
     misses = [np.max(c.violation()) / size for c in on_r]
     misses += [np.max(c.violation()) / code_size for c in on_codes]
-    size = max(size, *(np.linalg.norm(x @ case.matrices[name]) for name, x in codes.items()))
+    size = max(
+        size, *(np.linalg.norm(x[:, None] * case.matrices[name]) for name, x in codes.items())
+    )
     return Measured(float(penalty.value), float(loss.value), max(misses, default=0), residual, size)
 
 
@@ -85,7 +89,9 @@ class Spoiler(sf.Solver):
     def solve(self, problem, queries, prepared):
         rng = np.random.default_rng(0)
         coef = self.solution.coef
-        coef = {name: x * (1 + self.share * rng.uniform(-1, 1, x.shape)) for name, x in coef.items()}
+        coef = {
+            name: x * (1 + self.share * rng.uniform(-1, 1, x.shape)) for name, x in coef.items()
+        }
         return sf.Answer(coef, self.solution.dual)
 
 
@@ -117,8 +123,9 @@ def audit(seed):
         change = share * point.size * np.sign(point.residual + 1e-300) / np.sqrt(len(case.y))
         return float(case.loss(cp.Constant(point.residual + change))[0].value)
 
-    typical, scale = measured(case, typical_codes(case)), abs(best)
+    scale = abs(best)
     for point in points:
+        typical = measured(case, typical_codes(case, point.size))
         is_free = point.violation <= 1e-6 and point.penalty <= 1e-9 * typical.penalty
         if is_free and 2 * point.loss <= loss_near(point, 1e-7):
             scale = max(scale, loss_near(point, 1e-3) + 1e-3 * typical.penalty)
@@ -129,8 +136,10 @@ def audit(seed):
             faults.append(f"{solver} has no gap, or says unbounded: {solution}")
         if status == "infeasible" and feasible:
             faults.append(f"{solver} says infeasible")
-        if status == "optimal" and (point.violation > 10 * tol or point.cost > best + 2 * tol * scale):
-            faults.append(f"{solver} certified {point}, but the best is {best}: {solution}")
+        if status == "optimal" and (
+            point.violation > 10 * tol or point.cost > best + 2 * tol * scale
+        ):
+            faults.append(f"{solver} certified {point[:3]}, but the best is {best}: {solution}")
     return faults, is_solved, bool(feasible)
 
 

@@ -191,3 +191,37 @@ def test_a_solver_may_name_itself():
 def test_named_models_pickle(name):
     model = getattr(sf.models, name)()
     assert repr(pickle.loads(pickle.dumps(model))) == repr(model)
+
+
+def test_numeric_methods_work_before_binding():
+    v = [[3, -4]]
+    assert sf.Quadratic().conjugate(v) == 12.5 and sf.L1().dual_norm(v) == 4
+    assert sf.L1().prox(v, 1).tolist() == [[2, -3]] and sf.L1([1, 2]).value(v) == 11
+    assert (2 * sf.L1() + sf.Quadratic()).prox(v, 1).tolist() == [[0.5, -1]]
+    assert sf.NonNegative().violation(v) == 4 and sf.NonNegative().dual_norm(v) == np.inf
+    assert (2 * sf.L2()).dual_norm(v) == 2.5 and sf.GroupL2([0, 0]).value(v) == 5
+    assert sf.L1().of([[1, 1]]).value(v) == 1 and sf.Huber(1).conjugate(v) == 12.5
+
+
+@pytest.mark.parametrize("term", [Absolute(), sf.L1().of([[1, 1]]), sf.L2() + sf.Huber(1)], ids=str)
+def test_a_missing_formula_never_answers_zero(term):
+    for call in (term.conjugate, term.dual_norm, lambda v: term.prox(v, 1.0)):
+        with pytest.raises(sf.ModelError, match="no formula"):
+            call(np.array([[3.0, -4]]))
+
+
+def test_identity_alone_is_the_prox():
+    found = sf.solve(sf.Model(sf.Identity(sf.L1())), [3, -0.5, -2])
+    assert found.certified[0] and found.coef["identity"][0] == pytest.approx([2, 0, -1], abs=1e-6)
+
+
+def test_the_stack_is_an_operator_of_all_stored_blocks():
+    atoms, rng = gaussian(), np.random.default_rng(0)
+    blocks = sf.Atoms(atoms[:15], name="a"), sf.Identity(), sf.Atoms(atoms[15:], name="b")
+    stack = sf.Model(*blocks).bind().dictionary
+    x, u = rng.standard_normal((2, 40)), rng.standard_normal((2, 20))
+    assert stack.apply(x) == pytest.approx(x @ atoms) and stack.adjoint(u) == pytest.approx(
+        u @ atoms.T
+    )
+    assert stack.expression(cp.Constant(x[0])).value == pytest.approx(x[0] @ atoms)
+    assert stack.take([3, 20]).array == pytest.approx(atoms[[3, 20]])

@@ -60,21 +60,23 @@ def meet_sums(dictionary: Dictionary, state: State, start: np.ndarray) -> bool:
 
     It is a Newton step while that makes progress, and otherwise a gradient step, which always does.
     """
-    progress, x, direction, met = state.progress, state.x, state.direction, True
+    progress, x, direction = state.progress, state.x, state.direction
+    first, worst = len(state.query) - len(state.totals), 0.0
+    for index in range(len(state.totals)):
+        miss, size = _miss(dictionary, state, first, index)
+        worst = max(worst, abs(miss) / (size + 1e-300))
+    if worst <= 1e-12:
+        return True
+    is_gaining = worst < max(0.9 * progress.least_miss, 1e-6)
+    progress.least_miss = min(progress.least_miss, worst)
     for index, total in enumerate(state.totals):
-        feature, k = len(state.query) - len(state.totals) + index, progress.size
-        miss, size = total, abs(total)
-        for i in range(k):
-            part = dictionary.atoms[state.support[i], feature] * x[i]
-            miss, size = miss - part, size + abs(part)
-        if abs(miss) <= 1e-12 * size:
-            continue
-        met, response, shift = False, _respond(dictionary, state, feature, direction), miss
-        progress.stride = 2 * progress.stride + 1 if response == 0 else 0.0
-        if response == 0:
-            shift *= progress.stride
-        elif abs(miss) < max(0.9 * progress.least_miss, 1e-6 * size):
-            shift, progress.least_miss = miss / response, abs(miss)
+        feature, k = first + index, progress.size
+        shift = _miss(dictionary, state, first, index)[0]
+        response = _respond(dictionary, state, feature, direction)
+        if response == 0:  # no atom of the block is in use, so the multiplier doubles
+            shift += np.sign(shift) * abs(state.query[feature] - total)
+        elif is_gaining:
+            shift /= response
         state.query[feature] += shift
         for j in range(len(start)):
             start[j] += shift * dictionary.atoms32[j, feature]
@@ -85,9 +87,19 @@ def meet_sums(dictionary: Dictionary, state: State, start: np.ndarray) -> bool:
             x[i] += step * direction[i]
         if leaving >= 0:
             drop(state, leaving)
-        if progress.stride > 1e30:  # no atom can move the sum that way
+        if abs(state.query[feature]) > 1e30:  # no atom can move the sum that way
             progress.status = INFEASIBLE
-    return met
+    return False
+
+
+@inner_kernel
+def _miss(dictionary: Dictionary, state: State, first: int, index: int) -> tuple[float, float]:
+    """By how much a sum falls short of its total, and the size of its terms."""
+    miss, size = state.totals[index], abs(state.totals[index])
+    for i in range(state.progress.size):
+        part = dictionary.atoms[state.support[i], first + index] * state.x[i]
+        miss, size = miss - part, size + abs(part)
+    return miss, size
 
 
 @inner_kernel

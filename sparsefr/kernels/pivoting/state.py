@@ -26,7 +26,6 @@ PROGRESS = np.dtype(
         ("low", np.float64),  # the values of λ that bracket a Ball's
         ("high", np.float64),
         ("least_miss", np.float64),  # of a sum constraint at this λ
-        ("stride", np.float64),  # lengthens a multiplier's step while no atom of its block is used
     ]
 )
 

@@ -73,7 +73,7 @@ class ADMM(Solver):
         size = len(batch.queries)
         coef, dual = zero_codes(batch.problem, size), np.zeros_like(batch.queries)
         status, n_iter = np.empty(size, dtype=object), np.zeros(size, dtype=int)
-        rows, multipliers, epoch_end = np.arange(size), np.full(size, {}), 0.0
+        rows, bounds, epoch_end = np.arange(size), np.full(size, -np.inf), 0.0
         # Events fall on fixed steps, so a query's path does not depend on the rest of its batch.
         for check in count(1):
             steps = min(check * CHECK_EVERY, self.max_iter)
@@ -90,7 +90,7 @@ class ADMM(Solver):
             for name, code in found.coef.items():
                 coef[name][rows] = code
             dual[rows], status[rows], n_iter[rows] = found.dual, found.status, steps
-            multipliers[rows], running = found._multipliers, found.status == "running"
+            bounds[rows], running = found._bounds, found.status == "running"
             if not running.any():
                 break
             if not running.all():
@@ -99,7 +99,7 @@ class ADMM(Solver):
             if steps >= epoch_end:
                 batch.update_rho()
                 epoch_end = steps * EPOCH_GROWTH
-        return Answer(coef, dual, status, n_iter, _multipliers=list(multipliers))
+        return Answer(coef, dual, status, n_iter, _bounds=bounds)
 
 
 class _Iterates:
@@ -184,6 +184,7 @@ class _Iterates:
         scale = np.maximum(sizes.min(axis=0), 1e-6 * sizes.max(axis=0)) + 1e-300
         residual = np.sqrt(self._squared_norm(self.w - z) / scale) / tol
         passed, slopes = np.full(len(z), False), np.full(len(z), {})
+        bounds = np.full(len(z), -np.inf)
         if len(splitting.copies) > len(splitting.names):
             slopes[:] = [splitting.slopes(row) for row in self._rho_by_entry() * scaled]
 
@@ -194,7 +195,7 @@ class _Iterates:
                 own, self.queries[rows], some, dual[rows], tol, given, thorough=thorough
             )
             passed[rows] = verdict.passed
-            dual[rows], slopes[rows] = verdict.dual, verdict.multipliers
+            dual[rows], bounds[rows] = verdict.dual, verdict.bound
 
         if has_conjugates(problem, with_sums=True):
             check(slice(None), thorough=False)
@@ -204,7 +205,7 @@ class _Iterates:
             check(rows, thorough=True)
             self.repair_below[rows] = residual[rows] / 3
         claims = np.where(passed, "optimal", np.where(np.isnan(residual), "error", "running"))
-        return Answer(coef, dual, claims.astype(object), _multipliers=list(slopes))
+        return Answer(coef, dual, claims.astype(object), _bounds=bounds)
 
     def keep(self, rows: np.ndarray) -> None:
         for name, value in vars(self).items():

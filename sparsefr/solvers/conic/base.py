@@ -9,6 +9,7 @@ import numpy as np
 
 from ...certificate.answer import Answer, join_answers, zero_codes
 from ...certificate.judge import Verdict, judge
+from ...certificate.lagrangian import Multipliers
 from ...certificate.point import Point
 from ...certificate.zero_optimum import has_no_negative_cost
 from ...cones.program import Iterate
@@ -37,6 +38,7 @@ Method = Callable[[np.ndarray, Any, bool], Iterator[Iterate]]
 class Prepared:
     reducible: np.ndarray  # marks the atoms that may stay out of a working set
     scout: Scout | None
+    units: dict[tuple, Units] = field(default_factory=dict)
     programs: dict[Units, ScaledProgram] = field(default_factory=dict)
     # Methods for all atoms. A thread takes one out while it uses it, as they hold work space.
     idle: dict[Units, list] = field(default_factory=lambda: defaultdict(list))
@@ -98,13 +100,15 @@ class _Query:
             self.working[prepared.scout.suggest(batch.take([row]), query)] = True
         self.may_leave, self.spent = prepared.reducible, 0.0
         self.sizes: list[int] = []
-        self.n_iter, self.error, self.passed = 0, np.inf, False
+        self.n_iter, self.passed = 0, False
+        self.rank: tuple = ()  # of the best answer so far, ending in its objective
         self.best: Any = None
         self.warm: Any = None  # the last rough iterate, and its program
 
     def solve(self) -> Answer:
         """Solve, and where that is not accurate enough, solve again in the units of the answer."""
-        self.units = Units.guess(Point(self.free, self.query, zero_codes(self.problem, 1)))
+        zero = Point(self.free, self.query, zero_codes(self.problem, 1))
+        self.units = Units.guess(zero, self.prepared.units if self.is_shared else {})
         tried = set()
         while (self.units, self.is_partial) not in tried and len(tried) < MAX_RESCALINGS:
             tried.add((self.units, self.is_partial))
@@ -147,7 +151,7 @@ class _Query:
         start = self.warm and program.carried_over(*self.warm)
         self.warm = None
         for iterate in method(program.right_side(self.query), start, partial):
-            answer, self.n_iter = program.answer(iterate), before + iterate.n_iter
+            (answer, multipliers), self.n_iter = program.answer(iterate), before + iterate.n_iter
             if answer.status == "unbounded" and has_no_negative_cost(self.problem):
                 answer.status = "error"
             if self.callback:
@@ -157,35 +161,45 @@ class _Query:
             if answer.status != "running" or iterate.slack is not None:
                 yield answer  # the judge would waste its time before the pricing is done
             if answer.status in ("optimal", "inaccurate"):
-                self._judge(answer)
+                self._judge(answer, multipliers)
             if self.passed or (self.best is answer and self._is_badly_scaled()):
                 break
         idle.append((program, method))
         self.warm = None
 
     def _is_badly_scaled(self) -> bool:
-        return 0 < abs(self.objective) < 1e-4 * self.units.cost
+        return 0 < abs(self.rank[-1]) < 1e-4 * self.units.cost
 
-    def _judge(self, answer: Answer) -> None:
+    def _judge(self, answer: Answer, multipliers: Multipliers) -> None:
         def verdict_on(coef: Any) -> Verdict:
-            given = answer._multipliers
-            return judge(self.problem, self.query, coef, answer.dual, self.solver.tol, given)
+            return judge(
+                self.problem, self.query, coef, answer.dual, self.solver.tol, [multipliers]
+            )
 
         verdict = verdict_on(answer.coef)
         # Where zero codes are optimal, or the optimum is zero, only exact zeros have a small gap.
         noise = self.solver.tol * (verdict.point.size[0] or 1.0)
-        sizes = {b.name: np.abs(answer.coef[b.name]) * b.operator.norms for b in self.problem.blocks}
+        sizes = {
+            b.name: np.abs(answer.coef[b.name]) * b.operator.norms for b in self.problem.blocks
+        }
         is_zero = all(size.max(initial=0) <= noise for size in sizes.values())
         for least in [np.inf] if is_zero else [noise, np.inf] if verdict.gap[0] > 0.5 else []:
-            cleaned = verdict_on({name: x * (sizes[name] > least) for name, x in answer.coef.items()})
+            cleaned = verdict_on(
+                {name: x * (sizes[name] > least) for name, x in answer.coef.items()}
+            )
             if cleaned.passed[0]:
-                verdict, answer.coef, answer.exact_zeros = cleaned, cleaned.point.coef, least > noise
+                verdict, answer.coef, answer.exact_zeros = (
+                    cleaned,
+                    cleaned.point.coef,
+                    least > noise,
+                )
                 break
-        answer.dual, answer._multipliers = verdict.dual, verdict.multipliers
-        error = max(verdict.gap[0], verdict.infeasibility[0])
-        if error <= self.error:
-            self.best, self.error, self.passed = answer, error, bool(verdict.passed[0])
-            self.objective = verdict.objective[0]
+        answer.dual, answer._bounds = verdict.dual, verdict.bound
+        # Far from the optimum all gaps are near 1, and the objective tells more.
+        error, objective = max(verdict.gap[0], verdict.infeasibility[0]), verdict.objective[0]
+        rank = min(error, 0.5), verdict.infeasibility[0] > self.solver.tol, objective
+        if self.best is None or rank <= self.rank:
+            self.best, self.rank, self.passed = answer, rank, bool(verdict.passed[0])
 
     def _price(self, answer: Answer) -> np.ndarray:
         outside, size = self.allowed & ~self.working, self.working.sum()

@@ -2,15 +2,17 @@
 
 import functools
 from collections.abc import Callable, Iterator
+from time import perf_counter
 from typing import Any, NamedTuple, Self
 
 import cvxpy as cp
 import numpy as np
 
+from ...certificate.support import has_prox
 from ...cones import clarabel
 from ...cones.program import ConeProgram, Iterate, Triplets, equalities, stack
 from ...errors import SolverError
-from ...modeling.problem import Problem
+from ...modeling.problem import RESIDUAL, Problem
 from ..base import Refusal
 from ..forms import cone_refusal
 from .base import ConicSolver, Method, Prepared
@@ -61,14 +63,14 @@ SETTINGS = {
     "CVXOPT": _Settings(_ECOS, 1e-2, 1e-10, ({"kktsolver": "robust"},)),
     "QOCO": _Settings(("abstol", "reltol")),
     "PIQP": _Settings(("eps_abs", "eps_rel", "eps_duality_gap_abs", "eps_duality_gap_rel")),
-    "SCIP": _Settings(("numerics/feastol", "numerics/dualfeastol"), 1e-2, 1e-9),
+    "SCIP": _Settings(("numerics/feastol",), 1e-2, 1e-8),
     "GUROBI": _Settings(
         ("FeasibilityTol", "OptimalityTol", "BarConvTol", "BarQCPConvTol"),
-        tightest=1e-9,
         presets=({"reoptimize": True},),  # tells infeasible from unbounded
     ),
 }
-_LIMITS = {"max_iter", "max_iters", "time_limit", "time_limit_secs", "TimeLimit", "IterationLimit"}
+_LIMITS = {"max_iter", "max_iters", "time_limit", "time_limit_secs", "TimeLimit", "limits/time"}
+_FLOORS = {"FeasibilityTol": 1e-9, "OptimalityTol": 1e-9}  # Gurobi allows no less
 _NESTED = ("highs_options", "scip_params")  # hold options that may also stand by themselves
 _EXTRAS = {"GLPK_MI": "GLPK", "ECOS_BB": "ECOS"}
 
@@ -134,9 +136,11 @@ class Cvxpy(ConicSolver):
     def load(self, program: Restricted) -> Method:
         settings = SETTINGS.get(self.solver, _Settings())
         full, zoom = program.program.with_border(program.border), settings.zoom
+        if any(not has_prox(part) for part in program.whole.parts if [*part.sizes] != [RESIDUAL]):
+            settings = settings._replace(first=settings.first / 100)  # for a clear support
         run: Callable[[np.ndarray, dict[str, Any]], Iterate]
         if self.solver == "CLARABEL" and not self.options.keys() & {"canon_backend", "warm_start"}:
-            run = functools.partial(clarabel.Clarabel(full).solve, full.c)
+            run = clarabel.Clarabel(full, min(program.border.block.shape)).solve
         else:
             if zoom != 1:
                 full = full.scaled(
@@ -156,6 +160,7 @@ class Cvxpy(ConicSolver):
 
     def _run(self, run: Callable, program: ConeProgram, b: np.ndarray, options: dict) -> Iterate:
         """One call to the solver, with every way in which it ends turned into a true status."""
+        started = perf_counter()
         try:
             found = run(b, dict(options))
         except Exception as error:
@@ -170,18 +175,16 @@ class Cvxpy(ConicSolver):
                 raise SolverError(message) from error
             stats = {"message": f"{type(error).__name__}: {error}"}
             return Iterate(np.zeros(len(program.c)), np.zeros(len(b)), "error", 0, stats)
-        status, seconds = found.status, found.stats.get("solve_time") or 0
+        status, seconds = found.status, found.stats.get("solve_time") or perf_counter() - started
         limits = {key: options[key] for key in _LIMITS & options.keys()}
         reached = any((seconds if "ime" in k else found.n_iter) >= n for k, n in limits.items())
         # SCS and OSQP say "inaccurate" only at a limit. Clarabel and ECOS say it on stalling too.
-        if status in ("inaccurate", "error") and reached:
+        at_limit = reached or (status == "inaccurate" and self.solver in ("SCS", "OSQP"))
+        if status in ("inaccurate", "error") and at_limit:
             status = "limit"
-        elif status == "inaccurate" and self.solver in ("SCS", "OSQP"):
-            status = "limit"
-        elif status == "unbounded" and self.solver == "HIGHS" and len(program.P.data):
-            status = "error"  # its QP method says so when it fails
-        elif status == "infeasible_or_unbounded":
-            status = clarabel.Clarabel(program).solve(program.c, b, {}).status
+        elif status == "infeasible_or_unbounded" or (status, self.solver) == ("unbounded", "HIGHS"):
+            # HiGHS's QP method also says "unbounded" when it fails.
+            status = clarabel.Clarabel(program).solve(b, {}).status
             status = status if status in ("infeasible", "unbounded") else "error"
         return found._replace(status=status)
 
@@ -194,7 +197,9 @@ class Cvxpy(ConicSolver):
         presets = list(settings.presets[: 1 if _LIMITS & own.keys() else None])
         tolerance, n_iter = max(self.tol * settings.first, settings.tightest), 0
         while True:
-            found = run(presets[0] | dict.fromkeys(adjustable, tolerance) | own)
+            found = run(
+                presets[0] | {key: max(tolerance, _FLOORS.get(key, 0)) for key in adjustable} | own
+            )
             n_iter += found.n_iter
             if found.status in ("limit", "unbounded", "error") and len(presets) > 1:
                 del presets[0]

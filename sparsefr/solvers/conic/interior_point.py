@@ -19,7 +19,9 @@ from .central_path import solve_robust
 from .program import Restricted
 
 ROUGH = 3e-2  # the relative gap at which an iterate is good enough to price the other atoms
-FINE = 30  # the gap goes this far below tol, which leaves room for the bound and clears the support
+FINE = (
+    1000  # the gap goes this far below tol, which leaves room for the bound and clears the support
+)
 EXHAUSTED = 1e-15  # a gap that is all rounding, in units in which the objective was to be near 1
 
 

@@ -13,7 +13,9 @@ MARGIN = 1.03  # a rough dual may yet grow by this much
 ROUGH, FINAL = (1e-4, 5e-4), (1e-8, 1e-5)
 
 
-def violations(point: Point, dual: np.ndarray, outside: np.ndarray, rough: bool) -> tuple[np.ndarray, bool]:
+def violations(
+    point: Point, dual: np.ndarray, outside: np.ndarray, rough: bool
+) -> tuple[np.ndarray, bool]:
     """How far each atom is in use or near it, and whether one `outside` violates dual feasibility."""
     stack = point.problem.dictionary
     own = [part for part in parts(point.problem) if part.sizes.keys() & stack.slices]
@@ -21,7 +23,9 @@ def violations(point: Point, dual: np.ndarray, outside: np.ndarray, rough: bool)
     tol, least = (0.0, 1e-12) if by_formula else ROUGH if rough else FINAL
 
     def moves(gain: float) -> np.ndarray:
-        moved = {n: z for part in own for n, z in proximal_step(point, part, gain * dual, tol).items()}
+        moved = {
+            n: z for part in own for n, z in proximal_step(point, part, gain * dual, tol).items()
+        }
         return np.maximum(np.abs(stack.join(moved)[0]) / scales - least, 0)
 
     if by_formula or not rough:

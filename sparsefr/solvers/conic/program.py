@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...certificate.answer import Answer
-from ...certificate.lagrangian import has_formula
+from ...certificate.lagrangian import Multipliers, has_formula
 from ...certificate.point import Point, atom_norms
 from ...cones.kkt import Ordering, find_ordering
 from ...cones.program import Border, Iterate, Triplets, equalities, places, stack
@@ -32,7 +32,7 @@ class Units(NamedTuple):
     cost: float
 
     @classmethod
-    def guess(cls, zero: Point) -> "Units":
+    def guess(cls, zero: Point, known: dict) -> "Units":
         """From the codes of zero. The cost is theirs if they are feasible, or that of codes as large as the query."""
         problem, size = zero.problem, float(zero.size[0])
         with np.errstate(all="ignore"):
@@ -43,8 +43,10 @@ class Units(NamedTuple):
                 pairs = atom_norms(problem).items()
                 even = {name: (size or 1.0) / own[None] / np.sqrt(len(own)) for name, own in pairs}
                 cost = np.nansum(zero.evaluate(even).costs)
-        sizes = dict.fromkeys(problem.terms, 0.0)
-        return cls._fitted(problem, size, sizes, abs(cost))
+        size, cost = key = tuple(magnitude(np.array([size, abs(cost)])).tolist())
+        if key not in known:
+            known[key] = cls._fitted(problem, size, dict.fromkeys(problem.terms, 0.0), cost)
+        return known[key]
 
     def of(self, point: Point) -> "Units":
         """The units of an answer."""
@@ -54,12 +56,15 @@ class Units(NamedTuple):
         return self._fitted(point.problem, max(point.size[0], *sizes.values()), sizes, cost)
 
     @classmethod
-    def _fitted(cls, problem: Problem, size: float, sizes: dict[str, float], cost: float) -> "Units":
+    def _fitted(
+        cls, problem: Problem, size: float, sizes: dict[str, float], cost: float
+    ) -> "Units":
         """A vector's unit is the query's, unless it is smaller and would then cost far too much."""
         (query, cost), units = magnitude(np.array([size, cost])).tolist(), {}
+        norms = atom_norms(problem)
         for part in parts(problem):
             unit, least = query, max(*(sizes[name] for name in part.sizes), 1e-30 * query)
-            per_unit = 1 / magnitude(part.join(atom_norms(problem))[0])
+            per_unit = 1 / magnitude(part.join(norms)[0])
             while not part.is_void and unit > 4 * least:
                 if part.form.typical_cost(unit * per_unit) <= TOO_COSTLY * cost:
                     break
@@ -74,9 +79,11 @@ class ScaledProgram:
     def __init__(self, problem: Problem, units: Units) -> None:
         self.problem, self.units, m = problem, units, problem.n_features
         norms = atom_norms(problem)
-        self.scales = {
-            n: size / magnitude(norms[n]) for n, size in zip(norms, units.vectors, strict=True)
-        }
+        self.scales = {}
+        for (name, term), size in zip(problem.terms.items(), units.vectors, strict=True):
+            net = elastic_part(term)
+            is_free = net is term and net.l1 + net.l2 == 0  # such entries may be as large as y
+            self.scales[name] = np.where(is_free, units.query, size) / magnitude(norms[name])
         self.parts = [part for part in parts(problem) if not part.is_void]
         self.factors = [part.form.scaling(part.join(self.scales)[0]) for part in self.parts]
         pairs = zip(self.parts, self.factors, strict=True)
@@ -149,8 +156,8 @@ class Restricted:
         b[self.border.rows] = y if self.basis is None else y @ self.basis
         return b
 
-    def answer(self, iterate: Iterate) -> Answer:
-        """The iterate in the problem's own units."""
+    def answer(self, iterate: Iterate) -> tuple[Answer, Multipliers]:
+        """The iterate in the problem's own units, and its multipliers for the judge."""
         whole, units = self.whole, self.whole.units
         w, z = np.zeros(len(whole.program.c)), np.zeros(len(whole.program.b))
         status = iterate.status
@@ -172,6 +179,4 @@ class Restricted:
             if not has_formula(part) and kept[columns[: part.form.size]].all():
                 own = w[columns] * factors[1], z[rows] * factors[0] * units.cost
                 multipliers[next(iter(part.sizes))] = own
-        return Answer(
-            coef, dual[None], status, iterate.n_iter, [iterate.stats], _multipliers=[multipliers]
-        )
+        return Answer(coef, dual[None], status, iterate.n_iter, [iterate.stats]), multipliers
