@@ -118,9 +118,13 @@ def check_model(model: Any, solver: str | Solver = "auto", image_shape: Shape = 
     X, labels, Y = _samples(image_shape)
     clf = Classifier(model, solver, image_shape=image_shape).fit(X, labels)
     solution, name = clf.solve(Y), f"{clf.model_} on {solver}"
-    _require(solution.status == "optimal", f"{name}: the statuses are {solution.status}.")
+    heuristic = resolve_solver(solver).heuristic
+    expected = "heuristic" if heuristic else "optimal"
+    _require(solution.status == expected, f"{name}: the statuses are {solution.status}.")
     tol = 2 * max(resolve_solver(solver).tol or 1e-4, 1e-5)
-    for q, y in enumerate(Y):
+    if heuristic:  # it promises no objective, but must be of some use
+        _require(solution.predictions == np.arange(4), f"{name} mislabels easy queries.")
+    for q, y in enumerate([] if heuristic else Y):
         call = clf.fitted_.recorded(Y[[q]])[1][-1]
         value = clf.problem(y).solve("CLARABEL", tol_gap_abs=1e-10, tol_gap_rel=1e-10)
         found = call.solution.objective[0]
@@ -170,14 +174,17 @@ def check_rule(rule: Rule, image_shape: Shape = (4, 3)) -> None:
 
 
 def check_solver(solver: str | Solver) -> None:
-    """Check a solver on each named model that it takes. It must take one."""
+    """Check a solver on each named model that it takes. It must take one.
+
+    A heuristic must label easy queries rightly, and any other solver must reach the optimum.
+    """
     X, labels, _ = _samples((4, 3))
     taken = 0
     for name in _MODELS.split():
         try:
             Classifier(name, solver, image_shape=(4, 3)).fit(X, labels)
         except SolverError as error:
-            if error.refusal is None:
+            if error.refusal is None or error.refusal.kind == "missing":
                 raise
             continue
         check_model(name, solver)

@@ -1,6 +1,7 @@
 """Small problems, and their solutions written by hand in cvxpy with no help from sparsefr."""
 
 import warnings
+from importlib.util import find_spec
 
 import cvxpy as cp
 import numpy as np
@@ -10,33 +11,36 @@ import sparsefr as sf
 from sparsefr.solvers.auto import NATIVE
 
 CVXPY = ["CLARABEL", "ECOS", "OSQP", "SCS", "HIGHS"]
-COLUMNS = ["direct", "active_set", "homotopy", "interior_point", "admm", *CVXPY]
+TEXTBOOK = ["fista", "alm", "coordinate_descent"]
+PEERS = ["spams", "skglm", "celer", "sklearn"]
+COLUMNS = ["direct", "active_set", "homotopy", "interior_point", "admm", *CVXPY, *TEXTBOOK, *PEERS]
 # Which solver takes which model, in the order of COLUMNS. test_models asserts it both ways.
 TAKES = {
-    "src":          "- x x x x  x x x x x",
-    "lasso":        "- x x x x  x x x x x",
-    "esrc":         "- x x x x  x x x x x",
-    "ridge":        "x x x x x  x x x x x",
-    "sr_rls":       "- x x x x  x x x x x",
-    "bpdn":         "- x x x x  x x - x -",
-    "occlusion":    "- - - x x  x x x x x",
-    "partitioned":  "- - - x x  x x x x x",
-    "weighted_src": "- x x x x  x x x x x",
-    "group_src":    "- - - x x  x x - x -",
-    "elastic_net":  "- x x x x  x x x x x",
-    "nrc":          "- x x x x  x x x x x",
-    "crc":          "x x x x x  x x x x x",
-    "procrc":       "x x x x x  x x x x x",
-    "ssrc":         "- x x x x  x x x x x",
-    "rsc":          "- x x x x  x x x x x",
-    "nmr":          "- - - - x  x - - x -",
-    "hull":         "- x x x x  x x x x x",
-    "llc":          "x x x x x  x x x x x",
-    "sqrt_lasso":   "- - - x x  x x - x -",
+    "src":          "- x x x x  x x x x x  - x -  - - - -",
+    "lasso":        "- x x x x  x x x x x  x x x  x x x x",
+    "esrc":         "- x x x x  x x x x x  x x x  x x x x",
+    "ridge":        "x x x x x  x x x x x  x - x  - - - -",
+    "sr_rls":       "- x x x x  x x x x x  x - x  - - - -",
+    "bpdn":         "- x x x x  x x - x -  - - -  - - - -",
+    "occlusion":    "- - - x x  x x x x x  - x -  - - - -",
+    "partitioned":  "- - - x x  x x x x x  - x -  - - - -",
+    "weighted_src": "- x x x x  x x x x x  x x x  - - - -",
+    "group_src":    "- - - x x  x x - x -  x - -  - - - -",
+    "elastic_net":  "- x x x x  x x x x x  x x x  x x x x",
+    "nrc":          "- x x x x  x x x x x  x - x  - - - -",
+    "crc":          "x x x x x  x x x x x  x - x  - - - -",
+    "procrc":       "x x x x x  x x x x x  - - -  - - - -",
+    "ssrc":         "- x x x x  x x x x x  x x x  x x x x",
+    "rsc":          "- x x x x  x x x x x  x - x  - - - -",
+    "nmr":          "- - - - x  x - - x -  - - -  - - - -",
+    "hull":         "- x x x x  x x x x x  - - -  - - - -",
+    "llc":          "x x x x x  x x x x x  - - -  - - - -",
+    "sqrt_lasso":   "- - - x x  x x - x -  - - -  - - - -",
 }  # fmt: skip
 if "ECOS" not in cp.installed_solvers():  # it is an extra on some platforms
     CVXPY.remove("ECOS")
-BACK_ENDS = ["auto", *NATIVE, *CVXPY]
+PEERS = [name for name in PEERS if find_spec(name)]  # some have no wheels on some platforms
+BACK_ENDS = ["auto", *NATIVE, *CVXPY, *TEXTBOOK, *PEERS]
 
 
 def takers(name):

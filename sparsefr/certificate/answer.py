@@ -12,7 +12,7 @@ from ..modeling.problem import Problem
 from ..modeling.terms import Ball
 from .judge import judge
 from .lagrangian import Multipliers
-from .solution import Solution
+from .solution import ACCEPTED, Solution
 from .support import read_support
 
 
@@ -77,8 +77,12 @@ def assess(
     tol: float,
     name: str,
     known: np.ndarray | None = None,
+    heuristic: bool = False,
 ) -> Solution:
-    """Judge an answer, whoever gave it. `known` holds lower bounds that the judge found before."""
+    """Judge an answer, whoever gave it. `known` holds lower bounds that the judge found before.
+
+    The finished answers of a `heuristic` get that as their status, however good they are.
+    """
     count = len(queries)
     coef, dual = checked(problem, count, answer.coef, answer.dual, name)
     status = np.empty(count, dtype=object)
@@ -86,11 +90,16 @@ def assess(
     broken = ~np.isfinite(sum(code.sum(axis=1) for code in coef.values()))
     if broken.any():
         coef = {key: np.where(broken[:, None], 0.0, code) for key, code in coef.items()}
-        status[broken & (status == "optimal")] = "error"
-    verdict = judge(problem, queries, coef, dual, tol, answer._multipliers, known=known)
+        status[broken & np.isin(status, ACCEPTED)] = "error"
+    if heuristic:
+        status[np.isin(status, ("optimal", "inaccurate"))] = "heuristic"
+    multipliers = answer._multipliers
+    verdict = judge(
+        problem, queries, coef, dual, tol, multipliers, thorough=not heuristic, known=known
+    )
 
     optimal = verdict.passed & (status == "optimal")
-    if not optimal.all():
+    if not (optimal.all() or heuristic):
         finished = np.isin(status, ("optimal", "inaccurate"))
         optimal = verdict.passed & finished
         status[finished], status[optimal] = "inaccurate", "optimal"

@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import Printable, SolverError, abridge, joint_name
 from ..modeling.operators import Codes
 
+ACCEPTED = ("optimal", "heuristic")  # the statuses whose labels count
 _ADVICE = {
     "infeasible": (
         "No code meets the constraints. If the query lies outside the span of the atoms, use fewer "
@@ -140,8 +141,8 @@ _ROWS = [f for f in fields(Solution) if f.name not in _SHARED]
 
 
 def _severity(status: np.ndarray) -> np.ndarray:
-    mildest = {"optimal": 0, "inaccurate": 1, "limit": 2, "infeasible": 4}
-    return np.array([mildest.get(kind, 3) for kind in status])
+    mildest = {"optimal": 0, "heuristic": 1, "inaccurate": 2, "limit": 3, "infeasible": 5}
+    return np.array([mildest.get(kind, 4) for kind in status])
 
 
 def _join(values: list[Any]) -> Any:
@@ -163,8 +164,8 @@ def _take(value: Any, rows: np.ndarray) -> Any:
 
 
 def insist(predictions: np.ndarray, status: np.ndarray, gap: np.ndarray) -> None:
-    """Raise a SolverError, with every query's result on it, unless all are optimal."""
-    kinds = sorted(set(status.tolist()) - {"optimal"})
+    """Raise a SolverError, with every query's result on it, unless all are accepted."""
+    kinds = sorted(set(status.tolist()) - set(ACCEPTED))
     if not kinds:
         return
     lines = [
@@ -172,7 +173,7 @@ def insist(predictions: np.ndarray, status: np.ndarray, gap: np.ndarray) -> None
         for kind in kinds
     ]
     error = SolverError(
-        f"{np.sum(status != 'optimal')} of {len(status)} queries failed (counting from 0).\n"
+        f"{np.isin(status, kinds).sum()} of {len(status)} queries failed (counting from 0).\n"
         + "\n".join(lines)
         + "\nThis error's predictions, status and gap cover all queries; solve() does not raise."
     )

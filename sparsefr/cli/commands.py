@@ -146,40 +146,61 @@ def compare(
     as_json: o.Json = False,
     output: o.Output = None,
     plot: o.Plot = None,
+    convergence: o.Convergence = None,
+    profile: o.Profile = None,
+    per_query: o.PerQuery = False,
     **reading: Any,
 ) -> None:
     """Time solvers on one model, and judge their answers.
 
     The plot shows time against gallery size if several sizes are given, and else the gap against
-    time, over the tolerances given or 1e-2, 1e-4 and 1e-6.
+    time, over the tolerances given or 1e-2, 1e-4 and 1e-6. For a model of Atoms with no labels,
+    DATA is a file of queries.
     """
     with working():
+        from ..experiments.bench import classless
         from . import inputs
 
-        inputs.require_destinations(output, plot, data, reading["test"])
+        for picture in (plot, convergence, profile):
+            inputs.require_destinations(output, picture, data, reading["test"])
         by_size = len(gallery_size or []) > 1
         tol = tol or (PLOTTED_TOLERANCES if plot is not None and not by_size else None)
-        table = sf.compare_solvers(
+        alone = per_query or profile is not None
+        as_is = classless(model) and Path(data).is_file() and not any(reading.values())
+        found = sf.compare_solvers(
             solver or None,
-            inputs.read(data, reading),
+            data if as_is else inputs.read(data, reading),
             model,
             features=features or "auto",
             n_queries=queries,
             time_limit=time_limit,
             tol=tol,
             gallery_size=gallery_size,
+            per_query=alone,
+            trace=convergence is not None,
             seed=seed,
             progress=True,
         )
+        summary = sf.experiments.summarize_solvers(found) if alone else found
+        table = (found if per_query else summary).drop(columns="trace", errors="ignore")
         if output is not None:
             sf.experiments.save_table(table, output)
         if plot is not None:
-            (sf.experiments.plot_scaling if by_size else sf.experiments.plot_gap)(table, plot)
+            (sf.experiments.plot_scaling if by_size else sf.experiments.plot_gap)(summary, plot)
+        if convergence is not None:
+            sf.experiments.plot_convergence(found, convergence)
+        if profile is not None:
+            sf.experiments.plot_profile(found, profile)
         note("{model} on {data}, {features}, {queries} queries".format(**table.attrs))
-    needless = {"problem": True, "why": True, "tol": not tol, "gallery_size": not gallery_size}
-    needless["excess"] = table["gap"].notna().any()
-    show(table, as_json, tuple(column for column in needless if needless[column]))
-    reasons = dict.fromkeys(f"{row.solver}: {row.why}" for row in table.itertuples() if row.why)
+        if "left_out" in table.attrs:
+            note(f"Left out: {table.attrs['left_out']}")
+    # The terminal gets what fits 80 columns. Files and JSON get all.
+    infeasible = (table["infeasibility"] > 0).any()
+    shown = {"solver", "query", "status", "seconds_per_query", "gap", "label_agreement"}
+    shown |= {"infeasibility"} if infeasible else {"support", "iterations"}
+    shown |= {name for name, swept in (("tol", tol), ("gallery_size", gallery_size)) if swept}
+    show(table, as_json, tuple(set(table.columns) - shown))
+    reasons = dict.fromkeys(f"{row.solver}: {row.why}" for row in summary.itertuples() if row.why)
     if reasons and not as_json:
         write("".join(f"\n{one_line(reason)}" for reason in reasons) + "\n")
 

@@ -15,7 +15,9 @@ FEATURE_NAMES = (
     "`file.py:name`."
 )
 FEATURES_HELP = f"{FEATURE_NAMES} By default `eigenfaces:300`, or pixels if the model needs them."
-SOLVER_HELP = "A native solver, any that cvxpy has, or `file.py:name`."
+SOLVER_HELP = (
+    "A name such as `active_set`, `fista` or `spams`, any that cvxpy has, or `file.py:name`."
+)
 DATA_HELP = "A folder or zip of pictures; a .mat, .npz, .csv or .xlsx file; or a built-in data set."
 
 
@@ -71,3 +73,10 @@ Output = Annotated[
     Path | None, _writing("Save the table as .csv, .json, .md or .tex.", metavar="FILE")
 ]
 Plot = Annotated[Path | None, _writing("Save a plot as .png, .pdf or .svg.", metavar="FILE")]
+Convergence = Annotated[
+    Path | None, _writing("Plot the first query's gap against time and iterations.", metavar="FILE")
+]
+Profile = Annotated[
+    Path | None, _writing("Plot the performance profile. Queries are solved alone.", metavar="FILE")
+]
+PerQuery = Annotated[bool, _writing("Solve each query alone, and give it a row.", "--per-query")]

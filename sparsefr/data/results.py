@@ -22,8 +22,9 @@ import pandas as pd
 from ..errors import InputError, escape_controls, joint_name
 
 _PACKAGES = "sparsefr numpy scipy numba scikit-learn cvxpy clarabel osqp ecos scs highspy"
+_PACKAGES += " spams-bin skglm celer"
 _PERCENT = ("accuracy", "std", "paper", "paper_std")
-_CSV_AND_JSON_ONLY = ("accuracies", "n_train", "n_test")
+_CSV_AND_JSON_ONLY = ("accuracies", "n_train", "n_test", "trace")
 _PROCESS_TAG = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
 
 
@@ -31,7 +32,7 @@ _PROCESS_TAG = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
 def versions() -> str:
     found = [f"Python {platform.python_version()}"]
     for package in _PACKAGES.split():
-        with contextlib.suppress(metadata.PackageNotFoundError):  # ECOS is optional
+        with contextlib.suppress(metadata.PackageNotFoundError):  # some are optional
             found.append(f"{package} {metadata.version(package)}")
     return ", ".join(found)
 
@@ -72,6 +73,8 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
 def _json_value(value: Any) -> Any:
     if isinstance(value, list):
         return [_json_value(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _json_value(item) for key, item in value.items()}
     value = value.item() if hasattr(value, "item") else value
     return None if isinstance(value, float) and not math.isfinite(value) else value
 

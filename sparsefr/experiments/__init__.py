@@ -8,12 +8,15 @@ _MODULES = {
     "compare_solvers": ".comparison",
     "evaluate": ".evaluation",
     "identify": ".identification",
+    "plot_convergence": "..plots.charts",
     "plot_gap": "..plots.charts",
+    "plot_profile": "..plots.charts",
     "plot_scaling": "..plots.charts",
     "plot_sweep": "..plots.charts",
     "reproduce": ".reproduction",
     "save_table": "..data.results",
     "summarize": "..data.results",
+    "summarize_solvers": ".measuring",
 }
 __all__ = list(_MODULES)
 

@@ -1,9 +1,12 @@
 from ..data.results import save_table as save_table
 from ..data.results import summarize as summarize
+from ..plots.charts import plot_convergence as plot_convergence
 from ..plots.charts import plot_gap as plot_gap
+from ..plots.charts import plot_profile as plot_profile
 from ..plots.charts import plot_scaling as plot_scaling
 from ..plots.charts import plot_sweep as plot_sweep
 from .comparison import compare_solvers as compare_solvers
 from .evaluation import evaluate as evaluate
 from .identification import identify as identify
+from .measuring import summarize_solvers as summarize_solvers
 from .reproduction import reproduce as reproduce

@@ -11,18 +11,18 @@ import pandas as pd
 
 from ..data.pixels import is_count
 from ..data.results import recorded
-from ..errors import InputError, ModelError
-from ..estimator.classifier import Classifier
-from ..solvers.auto import NATIVE
+from ..errors import InputError
+from ..solvers.auto import NATIVE, RIVALS
 from ..solvers.base import Solver
 from ..solvers.conic.cvxpy_solver import Cvxpy
-from .contenders import as_solver, contenders, labelled
-from .measuring import Bench, Outcome, measure, ranked
+from ..solvers.peers.base import Peer
+from .bench import make_bench
+from .contenders import as_solver, labelled
+from .measuring import Outcome, Protocol, measure, query_table, summarize_solvers
 from .progress import progress_bar
-from .projection import Projection
-from .protocols import as_dataset, balanced_order, splits_of
 from .watchdog import Watchdog
 
+REFUSED = ("missing", "unsuitable")
 CVXPY_SOLVERS = ("OSQP", "ECOS", "CLARABEL", "SCS", "HIGHS")
 
 
@@ -36,6 +36,8 @@ def compare_solvers(
     time_limit: float = 60.0,
     tol: float | list[float] | None = None,
     gallery_size: int | list[int] | None = None,
+    per_query: bool = False,
+    trace: bool | int = False,
     seed: int = 0,
     progress: bool = False,
 ) -> pd.DataFrame:
@@ -46,54 +48,59 @@ def compare_solvers(
 
     Args:
         solvers: {label: solver} for a row each; or a list or one, where the name of a cvxpy solver
-            stands for a reduced and a full row. By default the native and five cvxpy solvers.
-        data, features: As for `evaluate`. Gallery and queries come from its default split.
+            stands for a reduced and a full row. By default every back end, less those that are
+            missing or cannot take the model, which `attrs["left_out"]` names.
+        data, features: As for `evaluate`. Gallery and queries come from its default split. For a
+            model of Atoms, `data` may be the queries themselves, as rows or as a file.
         model: A declaration, a function that gives one, a name, or a Classifier.
         time_limit: Seconds for one row's set-up and queries. Its warm-up gets 3 more.
         tol: A tolerance for all solvers in place of their own, or a list for a sweep.
         gallery_size: How many training samples to use, or a list for a sweep.
+        per_query: Whether to solve and time each query alone, and give it a row of its own.
+        trace: Whether to add the column `trace` for the first query, or for how many queries.
     """
     if not is_count(n_queries):
         raise InputError(f"The number of queries must be 1 or more: got {n_queries!r}.")
     if not (isinstance(time_limit, Real) and time_limit > 0):
         raise InputError(f"The time limit must be a positive number of seconds: {time_limit!r}.")
-    entries = _entries([*NATIVE, *CVXPY_SOLVERS] if solvers is None else solvers, _listed(tol))
-    data = as_dataset(data)
-    [(train, test)], _ = splits_of(data, None, seed)
-    sizes = [len(train) if size is None else size for size in _listed(gallery_size)]
-    if not all(is_count(size) and size <= len(train) for size in sizes):
-        raise InputError(f"A gallery size must be from 1 to {len(train)}: got {gallery_size!r}.")
-    contender, *others = contenders(model, data, features, "auto", seed, min(sizes))
-    if others or not isinstance(contender.estimator, Classifier):
-        raise ModelError("Solvers are compared on one model of sparsefr with one kind of features.")
+    if not (trace is True or not trace or is_count(trace)):
+        raise InputError(f"trace must be True, False or a number of queries: got {trace!r}.")
+    every = [*NATIVE, *RIVALS, *CVXPY_SOLVERS]
+    entries = _entries(every if solvers is None else solvers, _listed(tol))
+    bench = make_bench(model, data, features, n_queries, _listed(gallery_size), seed)
+    protocol, count = Protocol(time_limit, per_query, int(trace or 0)), len(bench.queries)
 
-    random = np.random.default_rng(seed)
-    asked = random.permutation(test)[:n_queries]
-    order = balanced_order(data.target[train], random)
-    projection = Projection(contender.features, data.data[train], data.target[train])
-    bench = Bench(contender.estimator, projection, projection.transform(data.data[asked]))
-    found: dict[int, list[tuple[str, Outcome]]] = {size: [] for size in sizes}
-    facts = {"model": contender.label, "features": contender.features_label, "queries": len(asked)}
+    found: dict[int, list[tuple[str, Outcome]]] = {size: [] for size in bench.sizes}
+    facts = bench.facts | {"queries": count}
     try:
         with (
             progress_bar("Comparing", len(found) * len(entries), progress) as advance,
-            Watchdog(bench, progress) as watchdog,
+            Watchdog(bench) as watchdog,
         ):
             for size, outcomes in found.items():
                 for entry in entries:
-                    outcomes += _run(watchdog, *entry, np.sort(order[:size]), time_limit)
+                    # The notice is of our kernels, which are cached. skglm compiles in every run.
+                    watchdog.announce = progress and not isinstance(entry[1], Peer)
+                    outcomes += _run(watchdog, *entry, size, protocol)
                     advance(1)
     except KeyboardInterrupt:
         if not any(found.values()):
             raise
         warnings.warn("Interrupted. The table has the solvers that finished.", stacklevel=2)
         facts["interrupted"] = True
-    rows = [{**row, "gallery_size": size} for size in found for row in ranked(found[size])]
-    return recorded(pd.DataFrame(rows), data=data.source, **facts, seed=seed)
+    tables = [query_table(own, count).assign(gallery_size=n) for n, own in found.items() if own]
+    table = pd.concat(tables, ignore_index=True).drop(columns=[] if trace else ["trace"])
+    refused = table["status"].isin(REFUSED)
+    if solvers is None and refused.any() and not refused.all():
+        names = table[refused].groupby("status")["solver"].unique()
+        facts["left_out"] = "; ".join(f"{', '.join(own)} ({kind})" for kind, own in names.items())
+        table = table[~refused].reset_index(drop=True)
+    table = recorded(table, **facts, seed=seed)
+    return table if per_query else summarize_solvers(table)
 
 
 def _listed(given: Any) -> list[Any]:
-    return list(given) or [None] if np.ndim(given) else [given]
+    return list(dict.fromkeys(given)) or [None] if np.ndim(given) else [given]
 
 
 def _entries(solvers: Any, tolerances: list[Any]) -> list[tuple[str, Solver, bool]]:
@@ -115,13 +122,13 @@ def _entries(solvers: Any, tolerances: list[Any]) -> list[tuple[str, Solver, boo
 
 
 def _run(
-    watchdog: Watchdog, label: str, solver: Any, both: bool, rows: np.ndarray, time_limit: float
+    watchdog: Watchdog, label: str, solver: Any, both: bool, size: int, protocol: Protocol
 ) -> Iterator[tuple[str, Outcome]]:
-    outcome = measure(watchdog, solver, rows, time_limit)
-    if not both or outcome.status in ("missing", "unsuitable"):
+    outcome = measure(watchdog, solver, size, protocol)
+    if not both or (not outcome.measures and outcome.status in REFUSED):
         yield label, outcome
         return
     if outcome.problem != "full":  # otherwise there was nothing to reduce
         yield f"{label} (reduced)", replace(outcome, problem="reduced")
-        outcome = measure(watchdog, Cvxpy(solver.name, solver.tol, False), rows, time_limit)
+        outcome = measure(watchdog, Cvxpy(solver.name, solver.tol, False), size, protocol)
     yield f"{label} (full)", replace(outcome, problem="full")

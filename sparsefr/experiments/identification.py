@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from ..certificate.solution import ACCEPTED
 from ..data.dataset import Dataset
 from ..data.options import ReadOptions
 from ..data.queries import read_queries
@@ -76,13 +77,14 @@ def identify(
         labels = solution.predictions.tolist()
         for number, (name, query) in enumerate(batch):
             blank = _is_blank(query, gallery)
-            if solution.status[number] != "optimal" and not blank:
+            if solution.status[number] not in ACCEPTED and not blank:
                 problems.append(f"No label for {name}: its solve is {solution.status[number]}.")
                 continue
             sci = 0.0 if blank else float(solution.sci[number])
             accepted = not blank and sci > threshold
             label = labels[number] if accepted else "unknown"
             rows.append({"query": name, "label": label, "sci": sci, "accepted": accepted})
+            rows[-1]["status"] = solution.status[number]
             if folder is not None:
                 try:
                     explanation = replace(classifier.explain(query), accepted=accepted)
@@ -90,6 +92,7 @@ def identify(
                 except (SparseFRError, OSError) as error:
                     problems.append(f"No explanation for {name}: {error}")
     columns = ["query", "label", "sci", "accepted", *(["explanation"] if folder else [])]
+    columns += ["status"] if any(row["status"] == "heuristic" for row in rows) else []
     facts = {"gallery": gallery.source, "model": contender.label}
     table = pd.DataFrame(rows, columns=columns)
     return recorded(

@@ -1,58 +1,63 @@
-"""One row of a comparison: timing a solver, and holding its answers against the others'."""
+"""One solver in a comparison: timing it, and holding its answers against the others'."""
 
 import contextlib
+import warnings
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
+import pandas as pd
 
 from ..certificate.solution import Solution
+from ..data.results import recorded
 from ..errors import SolverError
-from ..estimator.batches import whole
-from ..estimator.classifier import Classifier
+from ..estimator.batches import Fitted, whole
 from ..kernels.events import timed
+from ..solvers.auto import Auto
 from ..solvers.base import Solver
-from .projection import Projection
+from .bench import Bench
 from .watchdog import Crash, Watchdog
 
 _REPEAT_WITHIN = 0.1  # seconds: quicker runs are repeated, and the fastest counts
 _FIRST_USE = 3.0  # seconds more for a warm-up, in which libraries may have to load
+# The measures of one query, each with how `summarize_solvers` combines them.
+_MEASURES = {
+    "setup_seconds": "mean",
+    "seconds_per_query": "mean",
+    "objective": "mean",
+    "gap": "max",
+    "excess": "max",
+    "infeasibility": "max",
+    "support": "mean",
+    "iterations": "mean",
+    "label_agreement": "mean",
+}
 
 
-@dataclass(frozen=True, eq=False)
-class Bench:
-    estimator: Classifier
-    projection: Projection
-    queries: np.ndarray
-
-    def fit(self, solver: Solver | str, rows: np.ndarray) -> Classifier:
-        return self.projection.fitted(clone(self.estimator).set_params(solver=solver), rows)
-
-    def solve(self, classifier: Classifier, count: int | None = None) -> Solution:
-        chunks = classifier.fitted_.run(self.queries[:count], whole, 1, raw=False)
-        return Solution.concatenate(chunks)
+class Protocol(NamedTuple):
+    time_limit: float
+    alone: bool  # whether each query is solved and timed by itself
+    n_traced: int
 
 
 @dataclass
 class Outcome:
-    status: str
-    why: str = ""
+    status: Any  # for all queries, or for each
+    why: Any = ""  # likewise
     tol: float | None = None
     problem: str = ""  # "reduced" or "full"
-    measures: dict[str, float] = field(default_factory=dict)
-    # These have an entry for each query.
-    objective: Any = None
-    solved: Any = None
+    measures: Any = None  # a dict of arrays with an entry for each query, if there are answers
     predictions: Any = None
+    traces: Any = ()
 
 
-def measure(watchdog: Watchdog, solver: Solver, rows: np.ndarray, time_limit: float) -> Outcome:
-    """Warm up, and then time the solver. Only a fault of the model or the data is raised."""
+def measure(watchdog: Watchdog, solver: Solver, size: int, protocol: Protocol) -> Outcome:
+    """Warm up, time the solver, and trace it. Only a fault of the model or the data is raised."""
+    time_limit = protocol.time_limit
     try:
-        watchdog.call(time_limit + _FIRST_USE, _warm_up, solver, rows)
-        outcome = watchdog.call(time_limit, _outcome, solver, rows)
+        watchdog.call(time_limit + _FIRST_USE, _warm_up, solver, size)
+        outcome = watchdog.call(time_limit, _outcome, solver, size, protocol.alone)
     except TimeoutError:
         outcome = Outcome("time limit", f"stopped after {time_limit:g} s")
     except SolverError as error:
@@ -62,88 +67,120 @@ def measure(watchdog: Watchdog, solver: Solver, rows: np.ndarray, time_limit: fl
         outcome = Outcome("error", str(error))
     except Exception as error:
         with contextlib.suppress(TimeoutError, SolverError, Crash):
-            watchdog.call(time_limit + _FIRST_USE, _warm_up, "auto", rows)  # is the model to blame?
+            watchdog.call(time_limit + _FIRST_USE, _warm_up, Auto(), size)  # is the model to blame?
         outcome = Outcome("error", f"{type(error).__name__}: {error}")
+    if outcome.measures and protocol.n_traced:
+        try:
+            outcome.traces = watchdog.call(time_limit, _traces, solver, size, protocol.n_traced)
+        except Exception as error:  # the measures stand
+            warnings.warn(f"{solver.name} has no trace: {error!r}", stacklevel=4)
     outcome.tol = solver.tol
     return outcome
 
 
-def _warm_up(bench: Bench, solver: Solver | str, rows: np.ndarray) -> None:
-    bench.solve(bench.fit(solver, rows), 1)
+def _solve(fitted: Fitted, queries: np.ndarray) -> Solution:
+    return Solution.concatenate(fitted.run(queries, whole, 1, raw=False))
 
 
-def _outcome(bench: Bench, solver: Solver, rows: np.ndarray) -> Outcome:
+def _warm_up(bench: Bench, solver: Solver, size: int) -> None:
+    _solve(bench.fit(solver, size), bench.queries[:1])
+
+
+def _outcome(bench: Bench, solver: Solver, size: int, alone: bool) -> Outcome:
+    batches = list(bench.queries[:, None]) if alone else [bench.queries]
     setups: list[float] = []
-    solves: list[float] = []
-    while not solves or (sum(setups + solves) < _REPEAT_WITHIN and len(solves) < 5):
-        classifier, seconds = timed(bench.fit, solver, rows)
+    solves: list[Any] = []
+    while not solves or (sum(setups) + np.sum(solves) < _REPEAT_WITHIN and len(solves) < 5):
+        fitted, seconds = timed(bench.fit, solver, size)
         setups.append(seconds)
-        solution, seconds = timed(bench.solve, classifier)
-        solves.append(seconds)
-    solved = solution.status == "optimal"
-    failures = Counter(solution.status[~solved])
-    why = ", ".join(f"{kind} on {n} of {len(solved)} queries" for kind, n in failures.most_common())
-    messages = [stats["message"] for stats in solution.stats if "message" in stats]
-    why += f": {messages[0]}" if why and messages else ""
+        if alone:  # or the first query would pay for what is set up on first use
+            _solve(fitted, batches[0])
+        solutions, each = zip(*(timed(_solve, fitted, batch) for batch in batches), strict=True)
+        solves.append(each)
+    solution = Solution.concatenate(list(solutions))
     measures = {
         "setup_seconds": min(setups),
-        "seconds_per_query": min(solves) / len(solved),
-        "objective": solution.objective.mean(),
-        "gap": solution.gap.max(),
-        "infeasibility": solution.infeasibility.max(),
-        "support": sum(used.sum() for used in solution.support.values()) / len(solved),
-        "iterations": solution.n_iter.mean(),
+        "seconds_per_query": np.repeat(np.min(solves, 0) / len(batches[0]), len(batches[0])),
+        "objective": solution.objective,
+        "gap": solution.gap,
+        "infeasibility": solution.infeasibility,
+        "support": sum(used.sum(axis=1) for used in solution.support.values()),
+        "iterations": solution.n_iter,
     }
-    return Outcome(
-        failures.most_common(1)[0][0] if failures else "optimal",
-        why,
-        problem="reduced" if "(reduced)" in solution.solver else "full",
-        measures=measures,
-        objective=solution.objective,
-        solved=solved,
-        predictions=solution.predictions,
-    )
+    pairs = zip(solution.status, solution.stats, strict=True)
+    why = ["" if kind == "optimal" else str(stats.get("message", "")) for kind, stats in pairs]
+    problem = "reduced" if "(reduced)" in solution.solver else "full"
+    return Outcome(solution.status, why, None, problem, measures, solution.predictions)
 
 
-_COLUMNS = (
-    "setup_seconds seconds_per_query objective gap excess infeasibility support iterations "
-    "label_agreement"
-)
+def _traces(bench: Bench, solver: Solver, size: int, count: int) -> list[list[dict]]:
+    """A trace for each of the first queries. Those of a model's stages are set end to end."""
+    fitted, traces = bench.fit(Solver.with_options(solver, trace=True), size), []
+    _solve(fitted, bench.queries[:1])  # what is set up on first use must not count
+    for query in bench.queries[:count, None]:
+        solution, points = _solve(fitted, query), []
+        for stage in [*solution.stages, solution]:
+            before = {key: points[-1][key] for key in ("iteration", "seconds") if points}
+            own = stage.trace[0] if stage.trace else []
+            points += [p | {key: p[key] + before[key] for key in before} for p in own]
+        traces.append(points)
+    return traces
 
 
-def ranked(outcomes: list[tuple[str, Outcome]]) -> list[dict[str, Any]]:
-    """The rows for one gallery, each held against the best objectives and the best labels."""
+def query_table(outcomes: list[tuple[str, Outcome]], n_queries: int) -> pd.DataFrame:
+    """A row for each solver and query, held against the best objectives and the best labels."""
     answered = [(label, outcome) for label, outcome in outcomes if outcome.measures]
     if answered:
-        accepted = [np.where(outcome.solved, outcome.objective, np.inf) for _, outcome in answered]
+        optimal = [
+            np.where(own.status == "optimal", own.measures["objective"], np.nan)
+            for _, own in answered
+        ]
+        best = np.fmin.reduce(optimal)
+        # The floor serves an optimum of zero.
+        scale = np.maximum(np.abs(best), 1e-6 * np.fmax.reduce([*np.abs(best), 1e-3]))
         for _, outcome in answered:
-            _hold_against(outcome, np.min(accepted, axis=0))
+            outcome.measures["excess"] = (outcome.measures["objective"] - best) / scale
         _, reference = min(answered, key=lambda pair: (*_inaccuracy(pair[1]), pair[0]))
-        for _, outcome in answered:
+        for _, outcome in answered if reference.predictions is not None else []:
             same = outcome.predictions == reference.predictions
-            outcome.measures["label_agreement"] = same.mean()
-    return [
+            outcome.measures["label_agreement"] = same.astype(float)
+    tables = [
         {
             "solver": label,
+            "query": np.arange(n_queries),
             "status": outcome.status,
-            **dict.fromkeys(_COLUMNS.split(), np.nan),
-            **outcome.measures,
-            "tol": outcome.tol,
+            **dict.fromkeys(_MEASURES, np.nan),
+            **(outcome.measures or {}),
+            "tol": np.nan if outcome.tol is None else outcome.tol,
             "problem": outcome.problem,
             "why": outcome.why,
+            "trace": [*outcome.traces, *[None] * (n_queries - len(outcome.traces))],
         }
         for label, outcome in outcomes
     ]
+    return pd.concat(map(pd.DataFrame, tables), ignore_index=True)
 
 
-def _hold_against(outcome: Outcome, best: np.ndarray) -> None:
-    """Note by how much the objective exceeds the best. The floor serves an optimum of zero."""
-    known = np.isfinite(best)
-    if known.any():
-        scale = np.maximum(np.abs(best[known]), 1e-6 * max(np.abs(best[known]).max(), 1e-3))
-        outcome.measures["excess"] = np.max((outcome.objective[known] - best[known]) / scale)
+def _inaccuracy(outcome: Outcome) -> tuple[int, float]:
+    errors = np.concatenate([outcome.measures[key] for key in ("gap", "excess", "infeasibility")])
+    return np.sum(outcome.status != "optimal"), np.fmax.reduce([*errors, 0.0])
 
 
-def _inaccuracy(outcome: Outcome) -> tuple[bool, float, float]:
-    errors = [outcome.measures.get(key, np.nan) for key in ("gap", "excess", "infeasibility")]
-    return outcome.status != "optimal", np.sum(~outcome.solved), np.fmax.reduce([*errors, 0.0])
+def summarize_solvers(table: pd.DataFrame) -> pd.DataFrame:
+    """A row for each solver, tolerance and gallery size of `compare_solvers(per_query=True)`.
+
+    Gaps, excess and infeasibility are the worst query's, the trace is the first query's, and the
+    other measures are means.
+    """
+    rows = []
+    for _, own in table.groupby(["solver", "tol", "gallery_size"], sort=False, dropna=False):
+        failures = Counter(own["status"][own["status"] != "optimal"]).most_common()
+        counts = [f"{k} on {n} of {len(own)} queries" for k, n in failures if k != "heuristic"]
+        why = ", ".join(counts) if own["objective"].notna().any() else ""
+        rows.append(
+            own.iloc[0].drop("query").to_dict()
+            | {name: own[name].agg(how) for name, how in _MEASURES.items()}
+            | {"status": failures[0][0] if failures else "optimal"}
+            | {"why": ": ".join(filter(None, [why, next(filter(None, own["why"]), "")]))}
+        )
+    return recorded(pd.DataFrame(rows), **table.attrs)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
+from ..certificate.solution import ACCEPTED
 from ..errors import SolverError, joint_name
 from ..estimator.classifier import Classifier
 from ..features.fitted import FittedFeatures
@@ -49,17 +50,21 @@ def label_queries(estimator: Any, queries: np.ndarray) -> Labelling:
     """What an estimator from `Projection.fitted` makes of queries that are features already."""
     if is_plain(estimator):
         chunks = estimator.fitted_.run(
-            queries, lambda s: (s.predictions, s.status == "optimal", [s.solver]), 1, raw=False
+            queries,
+            lambda s: (s.predictions, np.isin(s.status, ACCEPTED), [s.solver]),
+            1,
+            raw=False,
         )
         predictions, solved, names = map(np.concatenate, zip(*chunks, strict=True))
         return Labelling(predictions, solved, " + ".join(names))
     name = ""
     if isinstance(estimator, Classifier):  # its own `predict` does not say who solved
         name = joint_name(line.partition(":")[0] for line in estimator.solver_choice_.splitlines())
+        name += " (heuristic)" if resolve_solver(estimator.solver).heuristic else ""
     try:
         predictions = np.ravel(estimator.predict(queries.copy()))
     except SolverError as error:
         if error.predictions is None:
             raise
-        return Labelling(error.predictions, np.asarray(error.status) == "optimal", name)
+        return Labelling(error.predictions, np.isin(np.asarray(error.status), ACCEPTED), name)
     return Labelling(predictions, np.ones(len(queries), dtype=bool), name)

@@ -30,8 +30,8 @@ class Watchdog:
     Starting it, and compiling in it, do not count towards a limit.
     """
 
-    def __init__(self, shared: Any, announce: bool = False) -> None:
-        self.shared, self.announce = shared, announce
+    def __init__(self, shared: Any) -> None:
+        self.shared, self.announce = shared, False  # whether to say that numba compiles
         self.process: Any = None
 
     def __enter__(self) -> Self:

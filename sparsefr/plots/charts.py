@@ -10,12 +10,13 @@ from matplotlib.ticker import NullFormatter, StrMethodFormatter
 
 from ..data.corruption import parse_corruption
 from ..data.results import replacing, require_writable, summarize
-from ..errors import escape_controls
+from ..errors import InputError, escape_controls
 from .panels import COLORS
 
 SUFFIXES = (".png", ".pdf", ".svg", ".jpg")
 _DASHES = ("-", "--", ":", "-.")
 _MARKERS = "os^DvP"
+_TRACED = ["iteration", "seconds", "gap", "infeasibility"]
 
 Destination = str | os.PathLike[str] | None
 
@@ -44,15 +45,13 @@ def plot_sweep(table: pd.DataFrame, path: Destination = None) -> Figure:
 def plot_gap(table: pd.DataFrame, path: Destination = None) -> Figure:
     """The gap that each solver reached against its time, with a point for each tolerance."""
     figure, axes = _figure()
-    certified = table["gap"].notna().any()
     # An infeasible answer can have any gap, so the worse of the two counts.
-    error = np.maximum(table["gap" if certified else "excess"], table["infeasibility"])
+    error = np.maximum(table["gap"], table["infeasibility"])
     rows = _style_by_solver(table).assign(x=table["seconds_per_query"], y=error.clip(lower=1e-16))
     largest = rows["gallery_size"] == rows["gallery_size"].max()
     _draw_curves(axes, rows[largest].sort_values("tol", ascending=False))
-    measure = "relative gap" if certified else "objective above the best"
     axes.set(xscale="log", yscale="log", xlabel="seconds a query")
-    axes.set(ylabel=f"{measure} or infeasibility, at worst")
+    axes.set(ylabel="relative gap or infeasibility, at worst")
     return _title_and_save(figure, table, path)
 
 
@@ -65,6 +64,62 @@ def plot_scaling(table: pd.DataFrame, path: Destination = None) -> Figure:
     axes.set(xscale="log", yscale="log", xlabel="samples in the gallery", ylabel="seconds a query")
     _tick_at_values(axes.xaxis, table["gallery_size"])
     return _title_and_save(figure, table, path)
+
+
+def plot_convergence(table: pd.DataFrame, path: Destination = None, query: int = 0) -> Figure:
+    """One query's gap against time and against iterations, from `compare_solvers(trace=True)`.
+
+    A curve shows the least gap so far, and its marker is the returned answer.
+    """
+    rows = _hardest(table)
+    rows = rows[rows["query"] == query] if "query" in rows else rows if query == 0 else rows[:0]
+    if "trace" not in rows or (len(rows) == 0 and len(table)):
+        raise InputError(
+            f"The table has no trace of query {query}. Pass trace= to compare_solvers."
+        )
+    rows = _style_by_solver(rows).explode("trace").dropna(subset="trace")
+    points = pd.DataFrame(list(rows["trace"]), rows.index, _TRACED, dtype=float)
+    error = np.maximum(points["gap"], points["infeasibility"]).clip(lower=1e-16)
+    is_answer = ~rows.index.duplicated(keep="last")
+    rows = rows.assign(y=error.where(is_answer, error.groupby(level=0).cummin()))
+    rows["missed"] &= is_answer
+    figure, (by_time, by_step) = _figure(panels=2, width=12)
+    _draw_curves(by_time, rows.assign(x=points["seconds"]), markevery=[-1])
+    steps = points["iteration"].where(points["iteration"] > 0)  # some solvers count none
+    _draw_curves(by_step, rows.assign(x=steps), markevery=[-1])
+    by_time.set(xscale="log", yscale="log", xlabel="seconds")
+    by_time.set(ylabel="relative gap or infeasibility, least so far")
+    by_step.set(xscale="log", xlabel="iterations")
+    return _title_and_save(figure, table, path)
+
+
+def plot_profile(table: pd.DataFrame, path: Destination = None) -> Figure:
+    """The performance profile (Dolan and Moré 2002) of `compare_solvers(per_query=True)`.
+
+    At τ, a curve is the share of the queries that its solver certified within τ times the time of
+    the fastest solver for that query. A heuristic certifies none.
+    """
+    if "query" not in table:
+        raise InputError("A profile needs a row for each query: compare_solvers(per_query=True).")
+    rows = _style_by_solver(_hardest(table))
+    seconds = rows["seconds_per_query"].where(~rows.pop("missed"))
+    rows["x"] = seconds / seconds.groupby(rows["query"]).transform("min")
+    rows = rows.sort_values("x")
+    rows["y"] = (rows.groupby("name").cumcount() + 1) / rows["query"].nunique()
+    rows, end = rows.dropna(subset="x"), 2 * np.fmax(rows["x"].max(), 1)
+    first, last = (rows.drop_duplicates("name", keep=keep) for keep in ("first", "last"))
+    figure, axes = _figure(width=11)
+    steps = pd.concat([first.assign(y=0.0), rows, last.assign(x=end)])
+    _draw_curves(axes, steps, drawstyle="steps-post", markevery=slice(1, -1))
+    axes.set(xscale="log", xlabel="τ: time over that of the fastest solver")
+    axes.set(ylabel="share of the queries certified within τ", xlim=(0.9, end), ylim=(0, 1.03))
+    return _title_and_save(figure, table, path)
+
+
+def _hardest(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of the largest gallery, at each solver's tightest tolerance."""
+    rows = table[table["gallery_size"] == table["gallery_size"].max()]
+    return rows[~(rows["tol"] > rows.groupby("solver")["tol"].transform("min"))]
 
 
 def _draw_corruption_sweep(axes: Any, summary: pd.DataFrame) -> None:
@@ -99,22 +154,23 @@ def _style_by_solver(table: pd.DataFrame) -> pd.DataFrame:
     """One color for a solver's reduced and full rows, of which the full ones are dashed."""
     hue = table["solver"].str.replace(r" \((reduced|full)\)$", "", regex=True)
     dash = table["solver"].str.endswith("(full)")
-    return table.assign(name=table["solver"], hue=hue, dash=dash, missed=table.status != "optimal")
+    name = table["solver"].where(table["status"] != "heuristic", table["solver"] + " (heuristic)")
+    return table.assign(name=name, hue=hue, dash=dash, missed=table.status != "optimal")
 
 
-def _draw_curves(axes: Any, rows: pd.DataFrame) -> None:
+def _draw_curves(axes: Any, rows: pd.DataFrame, **style: Any) -> None:
     """A line through `x` and `y` for each `name`, in the style of its `hue` and `dash`."""
-    rows = rows.dropna(subset=["x", "y"])
-    in_order = rows.sort_index()
+    in_order, rows = rows.sort_index(), rows.dropna(subset=["x", "y"])
     hues, kinds = list(in_order["hue"].unique()), sorted(in_order["dash"].unique())
     lines = {}
-    for name in in_order["name"].unique():
+    for name in rows.sort_index()["name"].unique():
         curve = rows[rows["name"] == name]
         cycle, color = divmod(hues.index(curve["hue"].iloc[0]), len(COLORS))
         kind = kinds.index(curve["dash"].iloc[0])
         hue, dashes = COLORS[color], _DASHES[kind % len(_DASHES)]
         marker = _MARKERS[(kind + cycle * len(kinds)) % len(_MARKERS)]  # for repeated colors
-        [lines[name]] = axes.plot(curve["x"], curve["y"], ls=dashes, marker=marker, ms=4, color=hue)
+        look = {"ls": dashes, "marker": marker, "ms": 5, "color": hue, **style}
+        [lines[name]] = axes.plot(curve["x"], curve["y"], **look)
         if "std" in curve and curve["std"].any():
             axes.errorbar(curve["x"], curve["y"], curve["std"], fmt="none", color=hue, capsize=2)
     if "missed" in rows and rows["missed"].any():
@@ -123,8 +179,10 @@ def _draw_curves(axes: Any, rows: pd.DataFrame) -> None:
     if not lines:
         axes.set(xlim=(1, 10), ylim=(1, 10))
         axes.text(0.5, 0.5, "no solver gave an answer", ha="center", transform=axes.transAxes)
+    if not lines or axes.figure.legends:  # panels share the first one's legend
         return
     corner: dict[str, Any] = {"loc": "outside right upper", "frameon": False}
+    corner["fontsize"] = min(10, 200 / len(lines))  # so that it fits the figure's height
     legend = axes.figure.legend(lines.values(), ["·"] * len(lines), **corner)
     for text, name in zip(legend.get_texts(), lines, strict=True):
         text.set(text=escape_controls(name), parse_math=False)  # legend() would interpret _ and $
@@ -141,10 +199,11 @@ def _tick_at_values(axis: Any, values: pd.Series) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def _figure() -> tuple[Figure, Any]:
-    figure = Figure(figsize=(8, 4.5), dpi=110, layout="constrained")
-    axes = figure.subplots()
-    axes.grid(alpha=0.3)
+def _figure(panels: int = 1, width: float = 8) -> tuple[Figure, Any]:
+    figure = Figure(figsize=(width, 4.5), dpi=110, layout="constrained")
+    axes = figure.subplots(1, panels, sharey=True)
+    for panel in figure.axes:
+        panel.grid(alpha=0.3)
     return figure, axes
 
 

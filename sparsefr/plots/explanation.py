@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure, SubFigure
 
-from ..certificate.solution import Solution
+from ..certificate.solution import ACCEPTED, Solution
 from ..data.pixels import Shape
 from ..errors import InputError
 from ..features.thumbnails import Thumbnails
@@ -98,10 +98,11 @@ class Explanation:
 
     def _summary(self) -> str:
         status, gap = self.solution.status[0], self.solution.gap[0]
-        if status != "optimal":
+        if status not in ACCEPTED:
             return f"No reliable answer: the solver's status is '{status}'"
+        proof = status if status == "heuristic" else f"duality gap {gap:.0e}"
         verdict = "Predicted" if self.accepted else "Unknown. The nearest is"
-        return f"{verdict} {self.prediction}, with SCI {self.solution.sci[0]:.2f} (duality gap {gap:.0e})"
+        return f"{verdict} {self.prediction}, with SCI {self.solution.sci[0]:.2f} ({proof})"
 
     def _rendered(self, **options: Any) -> bytes:
         buffer = io.BytesIO()

@@ -12,16 +12,31 @@ from ..modeling.problem import Problem
 from .active_set.homotopy import Homotopy
 from .active_set.solver import ActiveSet
 from .admm.solver import ADMM
+from .alm import ALM
 from .base import Refusal, Solver
 from .conic.cvxpy_solver import Cvxpy, installed, is_known
 from .conic.interior_point import InteriorPoint
+from .coordinate_descent import CoordinateDescent
 from .direct.solver import Direct
 from .engine import Engine, visible
+from .fista import Fista
 from .forms import suits_splitting
+from .peers.estimators import Celer, Skglm, Sklearn
+from .peers.omp import OMP
+from .peers.spams import Spams
 
 NATIVE: dict[str, Solver] = {
     s.name: s for s in (Direct(), ActiveSet(), Homotopy(), InteriorPoint(), ADMM())
 }
+# These run only when they are named or compared: `Auto` never picks them.
+RIVALS: dict[str, Solver] = {
+    s.name: s
+    for s in (Fista(), ALM(), CoordinateDescent(), Spams(), Skglm(), Celer(), Sklearn(), OMP())
+}
+VARIANTS: dict[str, Solver] = {
+    s.name: s for s in (Fista(variant="ista"), Fista(variant="sparsa"), ALM(variant="primal"))
+}
+NAMED = NATIVE | RIVALS | VARIANTS
 _SMALL = 5000  # entries; there an interior-point method finishes sooner than a long run of ADMM
 
 
@@ -104,11 +119,11 @@ def resolve_solver(solver: str | Solver) -> Solver:
     name = str(solver)
     if name.lower() == "auto":
         return Auto()
-    if name.lower() in NATIVE:
-        return NATIVE[name.lower()]
+    if name.lower() in NAMED:
+        return NAMED[name.lower()]
     if is_known(name.upper()):
         return Cvxpy(name)
-    names = ", ".join(["auto", *NATIVE, *installed()])
+    names = ", ".join(["auto", *NAMED, *installed()])
     raise SolverError(f"There is no solver {solver!r}. Pass a Solver, or one of: {names}.")
 
 
@@ -118,7 +133,8 @@ def set_up(problem: Problem, solver: Solver) -> tuple[Engine, str]:
     Raises a SolverError that says why the solver cannot take the problem, and which ones can.
     """
     if (reason := solver.objection(visible(problem, solver))) is not None:
-        others = [*NATIVE.values(), *(Cvxpy(name) for name in installed())]
+        exact = (other for other in (NATIVE | RIVALS).values() if not other.heuristic)
+        others = [*exact, *(Cvxpy(name) for name in installed())]
         able = ", ".join(other.name for other in others if other.objection(problem) is None)
         error = SolverError(
             f"Cannot use {solver.name}: {reason}. These can take the model: {able}."

@@ -34,6 +34,7 @@ class Solver:
 
     tol = 1e-6  # the relative gap and infeasibility up to which an answer is "optimal"
     trace = False
+    heuristic = False  # if it does not aim at the optimum; its answers are then never certified
     name = "Solver"  # by default, the class's
     # Unless a solver reads `fixed_zero`, it gets each query's problem without those atoms.
     takes_fixed_zero = False

@@ -1,7 +1,9 @@
 """Engine: one solver, set up for one problem, whose every answer goes to the judge."""
 
+import copy
 import inspect
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
@@ -48,7 +50,7 @@ class Engine:
     def solve(self, problem: Problem, queries: np.ndarray, start: Any = None) -> Solution:
         """Solve a batch. `problem` is the engine's own, with the rows of these queries."""
         self.prepare()
-        tracing = self.solver.trace and "callback" in self.keywords
+        solver, tracing = self.solver, self.solver.trace
         if len(queries) > 1 and (tracing or self.removes_atoms):
             alone = [
                 self.solve(problem.take([q]), queries[[q]], start and start.take([q]))
@@ -58,20 +60,24 @@ class Engine:
         started, recorder = perf_counter(), _Recorder()
         options = {"start": start, "callback": recorder if tracing else None}
         answer, name = self._answer(problem, queries, options)
-        solution = answer._judged or assess(problem, queries, answer, self.solver.tol, name)
+        seconds = recorder.elapsed()
+        name += " (heuristic)" if solver.heuristic else ""
+        solution = answer._judged or assess(
+            problem, queries, answer, solver.tol, name, heuristic=solver.heuristic
+        )
         # A dual, if there is one, proves little about terms that have no formula for the conjugate.
         if self.referee and not answer._judged and not solution.certified.all():
             if answer.dual is None or not has_conjugates(problem):  # noqa: SIM102
-                solution = self._refereed(problem, queries, answer, solution, self.solver.tol)
+                solution = self._refereed(problem, queries, answer, solution, solver.tol)
         solution.setup_time = self.setup_time
         solution.solve_time = perf_counter() - started - recorder.own_time
-        if tracing:
-            recorder.finish(int(solution.n_iter[0]), solution.coef, solution.dual)
-        if iterates := [recorder.iterates] if tracing else answer.iterates:
+        if answer.iterates:
             solution.trace = [
                 [_traced(problem.take([q]), queries[[q]], *iterate) for iterate in own]
-                for q, own in enumerate(iterates)
+                for q, own in enumerate(answer.iterates)
             ]
+        elif tracing:
+            solution.trace = [recorder.trace(problem, queries, solution, seconds)]
         return solution
 
     def certify(
@@ -100,7 +106,16 @@ class Engine:
         solver, whole, prepared = self.solver, problem, self.prepare()
         if self.removes_atoms:
             problem, (kept,) = without_fixed_zeros(problem)
-            problem, options = problem.restrict(kept), {}
+            problem, record = problem.restrict(kept), options["callback"]
+
+            def padded(coef: Any) -> dict[str, np.ndarray]:
+                coef, codes = checked(problem, 1, coef, None, solver.name)[0], kept * 0.0
+                codes[kept] = problem.dictionary.join(coef)[0]
+                return coef | whole.dictionary.split(codes[None])
+
+            options = {"start": None, "callback": record}
+            if record:
+                record.restore = padded
             if reason := solver.objection(problem):
                 failed = Answer(zero_codes(whole, 1), status="error", stats=[{"message": reason}])
                 return failed, solver.name
@@ -114,9 +129,7 @@ class Engine:
                 f"{solver.name} must return an sf.Answer, not {type(answer).__name__}."
             )
         if self.removes_atoms:
-            coef, codes = checked(problem, 1, answer.coef, None, solver.name)[0], kept * 0.0
-            codes[kept] = problem.dictionary.join(coef)[0]
-            answer = replace(answer, coef=coef | whole.dictionary.split(codes[None]), iterates=None)
+            answer = replace(answer, coef=padded(answer.coef), iterates=None)
         return answer, solver.label(prepared)
 
 
@@ -130,22 +143,28 @@ class _Recorder:
 
     def __init__(self) -> None:
         self.iterates: list[tuple] = []
+        self.restore: Callable[[Any], Any] = lambda coef: coef  # to the codes of the whole problem
         self.started, self.own_time = perf_counter(), 0.0
 
-    def __call__(self, iteration: int, coef: Any, dual: Any = None) -> None:
-        now = perf_counter()
-        coef = (
-            {k: np.array(x) for k, x in coef.items()} if isinstance(coef, dict) else np.array(coef)
-        )
-        dual = None if dual is None else np.array(dual)
-        self.iterates.append((int(iteration), now - self.started - self.own_time, coef, dual))
-        self.own_time += perf_counter() - now
+    def elapsed(self) -> float:
+        return perf_counter() - self.started - self.own_time
 
-    def finish(self, iteration: int, coef: Any, dual: np.ndarray) -> None:
-        """End with the answer itself, in place of an iterate of the same number."""
-        self(iteration, coef, dual)
-        if len(self.iterates) > 1 and self.iterates[-2][0] == iteration:
-            self.iterates[-2:] = [(*self.iterates[-2][:2], *self.iterates[-1][2:])]
+    def __call__(self, iteration: int, coef: Any, dual: Any = None) -> None:
+        seconds = self.elapsed()
+        self.iterates.append((int(iteration), seconds, *copy.deepcopy((coef, dual))))
+        self.own_time = perf_counter() - self.started - seconds
+
+    def trace(
+        self, problem: Problem, query: np.ndarray, solution: Solution, seconds: float
+    ) -> list[dict[str, float]]:
+        """The judged iterates. The answer ends them, in place of an iterate of its number."""
+        last = max([int(solution.n_iter[0]), *(iterate[0] for iterate in self.iterates)])
+        points = [
+            _traced(problem, query, iteration, when, self.restore(coef), dual)
+            for iteration, when, coef, dual in self.iterates
+            if iteration < last
+        ]
+        return [*points, _point(last, seconds, solution)]
 
 
 def _traced(
@@ -153,5 +172,9 @@ def _traced(
 ) -> dict[str, float]:
     coef, dual = checked(problem, 1, coef, dual, "A trace")
     verdict = judge(problem, query, coef, dual, 1e-6, thorough=not has_conjugates(problem, True))
-    measures = {k: float(getattr(verdict, k)[0]) for k in ("objective", "gap", "infeasibility")}
+    return _point(iteration, seconds, verdict)
+
+
+def _point(iteration: int, seconds: float, judged: Any) -> dict[str, float]:
+    measures = {k: float(getattr(judged, k)[0]) for k in ("objective", "gap", "infeasibility")}
     return {"iteration": iteration, "seconds": seconds, **measures}

@@ -1,0 +1,1 @@
+"""Outside libraries as back ends. Each is imported only when it is used."""
