@@ -58,7 +58,7 @@ def paper():
 
 
 def grid():
-    names = ["SPAMS", *peers.SLOW_PEERS, "Clarabel by hand"]
+    names = ["SPAMS", *peers.ADAPTED, "Clarabel by hand"]
     row(
         "data",
         "λ",
@@ -83,10 +83,9 @@ def _cell(X, labels, Y, lam):
     seconds, codes = timed(lambda: peers.spams_lasso(T, U, lam))
     results = [(seconds / len(U), lasso_gap(T, U, codes.T.toarray(), lam))]
     few = U[:: len(U) // 2 + 1]
-    for solve in peers.SLOW_PEERS.values():
-        solve(T[:50], few[:1], lam)  # skglm compiles
-        seconds, codes = timed(lambda solve=solve: solve(T, few, lam), budget=0.1)
-        results.append((seconds / len(few), lasso_gap(T, few, codes, lam)))
+    for name in peers.ADAPTED:
+        seconds, codes = peers.adapted(name, T, few, lam)
+        results.append((seconds, lasso_gap(T, few, codes, lam)))
     by_hand = peers.by_hand(T, lam, "CLARABEL")
     seconds, (code, _) = timed(lambda: by_hand(U[0]), budget=0.1)
     results.append((seconds, lasso_gap(T, U[:1], code[None], lam)))

@@ -1,20 +1,17 @@
-"""The peers, each as a function from atoms, queries and λ to codes, and what benchmarks share."""
+"""The bare calls of the peers, which the headline ratios time, and what benchmarks share."""
 
 import functools
 import os
 import time
-import warnings
 from pathlib import Path
 
-import celer
 import cvxpy as cp
 import numpy as np
-import skglm
 import spams
-from sklearn.linear_model import LassoLars
 
 import sparsefr as sf
 
+ADAPTED = ("celer", "skglm", "sklearn")
 FILES = {
     "Yale B": "CroppedYale.zip",
     "ORL": "att_faces.zip",
@@ -93,20 +90,12 @@ def numpy_refit(atoms, labels, queries, screened, lam=0.001):
     return classes[found]
 
 
-def _one_by_one(estimator, **settings):
-    def solve(atoms, queries, lam):
-        model = estimator(alpha=lam / atoms.shape[1], fit_intercept=False, **settings)
-        with warnings.catch_warnings(action="ignore"):  # the gap tells how it went
-            return np.array([model.fit(atoms.T, y).coef_.copy() for y in queries])
-
-    return solve
-
-
-SLOW_PEERS = {
-    "celer": _one_by_one(celer.Lasso, tol=1e-8),
-    "skglm": _one_by_one(skglm.Lasso, tol=1e-9),
-    "LassoLars": _one_by_one(LassoLars, max_iter=2000),
-}
+def adapted(name, atoms, queries, lam):
+    """Seconds a query and the codes, through sparsefr's adapter, which tightens the tolerance."""
+    model = sf.Model(sf.Atoms(atoms, lam * sf.L1()))
+    sf.solve(model, queries[:1], name)  # skglm compiles
+    seconds, solution = timed(lambda: sf.solve(model, queries, name), budget=0.1)
+    return (seconds - solution.setup_time) / len(queries), solution.coef["atoms"]
 
 
 def by_hand(atoms, lam, solver, loss=lambda r: cp.sum_squares(r) / 2):

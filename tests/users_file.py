@@ -34,6 +34,10 @@ def cubic():
     return sf.Model(sf.Gallery(0.001 * sf.L1()), loss=Cubic())
 
 
+def denoising():
+    return sf.Model(sf.Atoms(np.eye(4), 0.5 * sf.L1()))
+
+
 def mirrored():
     return sf.Model(sf.Gallery(0.01 * sf.Quadratic()), Mirrored(0.01 * sf.Quadratic()))
 

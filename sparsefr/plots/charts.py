@@ -73,7 +73,7 @@ def plot_convergence(table: pd.DataFrame, path: Destination = None, query: int =
     """
     rows = _hardest(table)
     rows = rows[rows["query"] == query] if "query" in rows else rows if query == 0 else rows[:0]
-    if "trace" not in rows or (len(rows) == 0 and len(table)):
+    if "trace" not in rows or rows["trace"].isna().all():
         raise InputError(
             f"The table has no trace of query {query}. Pass trace= to compare_solvers."
         )

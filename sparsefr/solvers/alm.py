@@ -9,7 +9,8 @@ The primal method puts a multiplier u on the constraint. With u(x) = (βu + y �
 The dual method maximizes yᵀu − ½σ‖u‖² − g*(z) subject to z = Dᵀu, whose multiplier is x. For L1,
 z is a projection on a box, which Moreau's identity gives from the prox of g.
 
-    u ← (βDDᵀ + σI)⁻¹(y − D(x − βz))        v ← x + βDᵀu        x ← prox_{βg}(v)        z ← (v − x) / β
+    u ← (βDDᵀ + σI)⁻¹(y − D(x − βz))
+    v ← x + βDᵀu        x ← prox_{βg}(v)        z ← (v − x) / β
 """
 
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ from .iterative import Iterative, State
 
 INNER_STEPS = 50  # of FISTA, in one step of the primal method
 BETA = 2  # times the mean |yᵢ|, for unit atoms and weights; tuned on digits and Yale B
+MAX_BETA = 1000  # times σ
 
 
 class Spectrum(NamedTuple):
@@ -70,6 +72,8 @@ class ALM(Iterative):
         size = np.abs(s.y).mean(axis=1, keepdims=True) / form.dictionary.max_norm
         weight = form.l1.mean(axis=1, keepdims=True)
         s.beta = BETA * np.where(size > 0, size, 1) / np.where(weight > 0, weight, 1)
+        if form.variance:  # as λ vanishes, the loss alone sets the scale
+            s.beta = np.minimum(s.beta, MAX_BETA * form.variance / form.dictionary.max_norm**2)
         s.u, s.z = np.zeros_like(s.y), np.zeros_like(s.x)
 
     def step(self, form: Any, prepared: Spectrum, s: State) -> None:

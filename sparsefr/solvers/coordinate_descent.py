@@ -46,16 +46,15 @@ class CoordinateDescent(Iterative):
 
     def step(self, form: Lasso, prepared: Any, s: State) -> None:
         for row in zip(s.x, s.r, s.w, s.c, s.l2, s.lower, s.upper, strict=True):
-            _sweep(form.atoms, np.arange(len(form.atoms)), 1, *row)
+            _sweep(form.atoms, np.arange(len(form.atoms)), 1, row)
             support = np.flatnonzero(row[0])
-            _sweep(form.atoms, support, SUPPORT_WORK * len(form.atoms) // (len(support) or 1), *row)
+            _sweep(form.atoms, support, SUPPORT_WORK * len(form.atoms) // (len(support) or 1), row)
 
 
 @kernel
-def _sweep(
-    atoms: Any, order: Any, times: int, x: Any, r: Any, w: Any, c: Any, l2: Any, lower: Any, upper: Any
-) -> None:  # fmt: skip
+def _sweep(atoms: np.ndarray, order: np.ndarray, times: int, row: tuple) -> None:
     """Update x and r in place. xⱼ is zero while its correlation lies between lower and upper."""
+    x, r, w, c, l2, lower, upper = row
     for _ in range(times):
         for j in order:
             correlation = c[j] * x[j]

@@ -1,9 +1,9 @@
 """Engine: one solver, set up for one problem, whose every answer goes to the judge."""
 
-import copy
 import inspect
 import threading
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 from time import perf_counter
 from typing import Any
@@ -66,9 +66,9 @@ class Engine:
             problem, queries, answer, solver.tol, name, heuristic=solver.heuristic
         )
         # A dual, if there is one, proves little about terms that have no formula for the conjugate.
-        if self.referee and not answer._judged and not solution.certified.all():
-            if answer.dual is None or not has_conjugates(problem):  # noqa: SIM102
-                solution = self._refereed(problem, queries, answer, solution, solver.tol)
+        weak_dual = answer.dual is None or not has_conjugates(problem)
+        if self.referee and weak_dual and not (answer._judged or solution.certified.all()):
+            solution = self._refereed(problem, queries, answer, solution, solver.tol)
         solution.setup_time = self.setup_time
         solution.solve_time = perf_counter() - started - recorder.own_time
         if answer.iterates:
@@ -151,7 +151,7 @@ class _Recorder:
 
     def __call__(self, iteration: int, coef: Any, dual: Any = None) -> None:
         seconds = self.elapsed()
-        self.iterates.append((int(iteration), seconds, *copy.deepcopy((coef, dual))))
+        self.iterates.append((int(iteration), seconds, *deepcopy((coef, dual))))
         self.own_time = perf_counter() - self.started - seconds
 
     def trace(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..certificate.answer import Answer
+from ..certificate.answer import Answer, out_of_reach
 from ..certificate.judge import judge
 from ..certificate.point import Point
 from ..modeling.problem import Problem
@@ -17,6 +17,7 @@ State = SimpleNamespace
 # Checks and traced points come this many times while the number of steps grows by a factor of e.
 CHECK_RATE, TRACE_RATE = 10, 50
 LEAST_INTERVAL = 5  # steps between checks
+FEASIBILITY_CHECK = 2000  # the step at which queries outside the atoms' span are given up
 DEEP_STALL = 1e-4  # a change of the objective between two checks, in units of tol
 
 
@@ -25,8 +26,8 @@ class Iterative(Solver):
     """A solver that repeats a step until its gap is certified.
 
     A subclass writes `step`, and if need be `form` and `begin`. The state `s` holds the queries
-    `s.y`, the codes `s.x`, and the dual `s.u` unless that is the loss's gradient. Each of its arrays
-    has a row for each query, so that finished queries can be dropped.
+    `s.y`, the codes `s.x`, and the dual `s.u` unless that is the loss's gradient. Each of its
+    arrays has a row for each query, so that finished queries can be dropped.
     """
 
     tol: float = 1e-6
@@ -65,6 +66,7 @@ class Iterative(Solver):
         s.objective = Point(problem, s.y, blocks.split(s.x)).evaluated.objective
         s.negligible, k = 1e-6 * np.abs(s.objective), 0
         while len(rows):
+            before = k
             for _ in range(min(max(k // CHECK_RATE, LEAST_INTERVAL), self.max_iter - k)):
                 self.step(form, prepared, s)
                 k += 1
@@ -74,7 +76,9 @@ class Iterative(Solver):
             codes[rows], answer.dual[rows], answer.n_iter[rows] = s.x, dual, k
             broken = ~np.isfinite(s.x).all(axis=1)
             status[rows[passed]], status[rows[broken]] = "optimal", "error"
-            running = np.flatnonzero(~(passed | broken) & (k < self.max_iter))
+            if before < FEASIBILITY_CHECK <= k:
+                status[rows[out_of_reach(problem, s.y, self.tol)]] = "infeasible"
+            running = np.flatnonzero((status[rows] == "limit") & (k < self.max_iter))
             if 0 < len(running) < len(rows):
                 s = State(**{name: array[running] for name, array in vars(s).items()})
                 form = self.form(problem := problem.take(running))

@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from problems import takers
 from typer.testing import CliRunner
 
 import sparsefr as sf
@@ -170,12 +172,30 @@ def test_compiling_is_announced_only_when_it_happens(capsys):
         progress.announce_compilation.cache_clear()
 
 
-def test_compare_lists_every_solver(tmp_path):
-    found = rows("compare", "--queries", 1, "--gallery-size", 300, "--output", tmp_path / "a.md")
-    names = {row["solver"].split()[0] for row in found}
-    assert names >= {"OSQP", "ECOS", "CLARABEL", "SCS", "HIGHS", "direct", "active_set", "admm"}
-    assert found[0].keys() >= {"status", "gap", "seconds_per_query", "label_agreement"}
-    assert "|OSQP(reduced)|optimal|" in (tmp_path / "a.md").read_text("utf-8").replace(" ", "")
+def test_compare_lists_every_solver_that_takes_the_model_in_80_columns(tmp_path):
+    result = run("compare", "--queries", 1, "--gallery-size", 300, "--output", tmp_path / "a.csv")
+    table = pd.read_csv(tmp_path / "a.csv")
+    assert set(table.solver.str.split().str[0]) == {*takers("lasso"), "omp"} - {"auto"}
+    assert set(table.status) == {"optimal", "heuristic"} and "OSQP (reduced)" in set(table.solver)
+    assert re.search(r"^Left out: .*direct \(unsuitable\)$", result.stderr, re.MULTILINE)
+    assert max(map(len, result.stdout.splitlines())) <= 80 + len("  gallery")
+
+
+def test_compare_takes_atoms_and_a_file_of_queries(tmp_path):
+    queries = np.array([[3.0, -0.2, 0.5, -2.0], [1.0, 0.1, 0.7, 0.0]])
+    np.savez(tmp_path / "queries.npz", queries)
+    options = ["--model", f"{MINE}:denoising", "--solver", "fista", "--per-query"]
+    plots = ["--convergence", tmp_path / "a.png", "--profile", tmp_path / "b.png"]
+    found = rows("compare", tmp_path / "queries.npz", *options, *plots)
+    huber = np.where(abs(queries) < 0.5, queries**2 / 2, abs(queries) / 2 - 0.125)
+    assert [row["objective"] for row in found] == pytest.approx(huber.sum(axis=1))
+    assert Image.open(tmp_path / "a.png").format == Image.open(tmp_path / "b.png").format == "PNG"
+
+
+def test_predict_marks_a_heuristic(photos):
+    options = ["--model", "lasso", "--solver", "omp"]
+    found = rows("predict", photos / "gallery", photos / "queries", *options)
+    assert [(row["label"], row["status"]) for row in found] == [(p, "heuristic") for p in PEOPLE]
 
 
 def test_compare_plots_a_sweep_and_says_why(tmp_path):

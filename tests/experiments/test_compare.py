@@ -1,13 +1,16 @@
+import json
 from pathlib import Path
 
 import numpy as np
 import pytest
+from problems import gaussian, lasso_minimum, lasso_on, mixtures
 
 import sparsefr as sf
-from sparsefr.experiments.measuring import Outcome, ranked
+from sparsefr.experiments.measuring import Outcome, query_table
 from sparsefr.solvers.conic.cvxpy_solver import installed
 
 MINE = Path(__file__).parents[1] / "users_file.py"
+ON_ATOMS = lasso_on(gaussian())
 SMALL = {"n_queries": 6, "gallery_size": 60, "features": "eigenfaces:20"}
 
 
@@ -83,12 +86,10 @@ def test_the_time_limit_stops_ecos():
 
 def test_the_order_of_solvers_does_not_choose_the_reference():
     def outcomes():
-        solved = np.ones(2, dtype=bool)
+        optimal, zeros = np.full(2, "optimal"), np.zeros(2)
+        measures = {"objective": zeros + 1, "infeasibility": zeros}
         return [
-            (
-                name,
-                Outcome("optimal", "", 1e-6, "", {"gap": gap}, np.ones(2), solved, labels),
-            )
+            (name, Outcome(optimal, "", 1e-6, "", measures | {"gap": zeros + gap}, labels))
             for name, gap, labels in [
                 ("b", 1e-9, np.array([0, 0])),
                 ("a", 1e-9, np.array([0, 1])),
@@ -97,8 +98,8 @@ def test_the_order_of_solvers_does_not_choose_the_reference():
         ]
 
     for given in (outcomes(), outcomes()[::-1]):
-        agreement = {row["solver"]: row["label_agreement"] for row in ranked(given)}
-        assert agreement == {"a": 1, "b": 0.5, "c": 0}
+        agreement = query_table(given, 2).groupby("solver").label_agreement.mean()
+        assert agreement.to_dict() == {"a": 1, "b": 0.5, "c": 0}
 
 
 @pytest.mark.parametrize(
@@ -111,8 +112,60 @@ def test_the_order_of_solvers_does_not_choose_the_reference():
         ({"n_queries": 0}, "queries"),
         ({"tol": 2}, "tol"),
         ({"gallery_size": 5000}, "gallery size"),
+        ({"trace": -1}, "trace"),
+        ({"data": np.ones((3, 20))}, "Gallery is built from training data"),
+        ({"model": ON_ATOMS}, "needs a file of queries"),
+        ({"model": ON_ATOMS, "data": np.ones((3, 7))}, "20"),
+        ({"model": ON_ATOMS, "data": np.ones((3, 20)), "gallery_size": 5}, "no gallery size"),
     ],
 )
 def test_mistakes_are_named(settings, message):
     with pytest.raises(sf.SparseFRError, match=message):
         sf.compare_solvers(**settings)
+
+
+@pytest.fixture(scope="module")
+def by_query():
+    solvers = ["fista", "active_set", "omp", f"{MINE}:Liar", f"{MINE}:Raising"]
+    queries = 7 * mixtures(gaussian())
+    return sf.compare_solvers(solvers, queries, ON_ATOMS, per_query=True, trace=2), queries
+
+
+def test_a_problem_with_no_classes_gets_a_row_for_each_query(by_query):
+    table, queries = by_query
+    assert list(table["query"]) == [0, 1, 2] * 5 and table.label_agreement.isna().all()
+    statuses = ["optimal", "optimal", "heuristic", "inaccurate", "error"]
+    assert list(table.status) == list(np.repeat(statuses, 3))
+    optima = [lasso_minimum(gaussian(), y, 0.01) for y in queries]
+    assert list(table.objective[:6]) == pytest.approx(optima * 2, rel=2e-6)
+    assert list(table.excess[6:9]) == pytest.approx(list(table.objective[6:9] / optima - 1))
+    summary = sf.experiments.summarize_solvers(table)
+    assert list(summary.status) == statuses and summary.gap[2] == table.gap[6:9].max()
+    assert summary.objective[0] == pytest.approx(np.mean(optima), rel=2e-6)
+
+
+def test_traces_reach_the_table_its_files_and_its_plot(by_query, tmp_path):
+    table, _ = by_query
+    assert list(table.trace.notna()) == [True, True, False] * 4 + [False] * 3
+    for row in table.dropna(subset="trace").itertuples():
+        last = row.trace[-1]
+        assert [last["objective"], last["gap"]] == pytest.approx([row.objective, row.gap], abs=1e-9)
+    sf.experiments.save_table(table, tmp_path / "a.json")
+    assert json.loads((tmp_path / "a.json").read_text())[0]["trace"] == table.trace[0]
+    by_time, by_step = sf.experiments.plot_convergence(table, query=1).axes
+    trace = table.trace[1]
+    assert list(by_time.lines[0].get_xdata()) == [point["seconds"] for point in trace]
+    assert list(by_step.lines[0].get_xydata()[-1]) == [table.iterations[1], table.gap[1]]
+    assert "omp (heuristic)" in [text.get_text() for text in by_time.figure.legends[0].texts]
+    with pytest.raises(sf.InputError, match="no trace of query 2"):
+        sf.experiments.plot_convergence(table, query=2)
+
+
+def test_a_profile_counts_the_queries_certified_within_a_factor_of_the_fastest(by_query):
+    table = by_query[0].assign(seconds_per_query=[1, 6, 8, 2, 2, 2] + [0.1] * 9)
+    table.loc[5, "status"] = "limit"
+    fista, active_set = sf.experiments.plot_profile(table).axes[0].lines
+    np.testing.assert_allclose(fista.get_xydata()[1:-1], [[1, 1 / 3], [1, 2 / 3], [3, 1]])
+    np.testing.assert_allclose(active_set.get_xydata()[1:], [[1, 1 / 3], [2, 2 / 3], [6, 2 / 3]])
+    with pytest.raises(sf.InputError, match="per_query"):
+        sf.experiments.plot_profile(sf.experiments.summarize_solvers(table))

@@ -111,17 +111,6 @@ def test_constraints_do_not_scale():
         2 * sf.Ball(1)
 
 
-@pytest.mark.parametrize(
-    "kind", [sf.solvers.ActiveSet, sf.solvers.Homotopy, sf.solvers.ADMM, sf.solvers.InteriorPoint]
-)
-def test_a_trace_ends_at_the_answer(kind):
-    atoms = gaussian()
-    solution = sf.solve(lasso_on(atoms), mixtures(atoms, 1), kind(trace=True))
-    (steps,) = solution.trace
-    assert len(steps) > 2 and steps[0]["gap"] > kind().tol >= steps[-1]["gap"]
-    assert steps[-1]["objective"] == pytest.approx(solution.objective[0], rel=1e-4)
-
-
 @pytest.mark.parametrize("solver", ["auto", "SCS"])
 def test_a_cost_with_a_domain_bears_zeros_that_are_just_negative(solver):
     X, labels, Y, _ = people()

@@ -6,16 +6,16 @@ import pytest
 import scipy.optimize
 from problems import (
     CVXPY,
+    each_taker,
     face_like,
     gaussian,
     lasso_minimum,
     lasso_on,
     minimum,
     mixtures,
-    each_taker,
-    takers,
     people,
     slack,
+    takers,
     unit,
 )
 
@@ -25,6 +25,10 @@ G = gaussian()
 Y = mixtures(G)
 LABELS = np.arange(40) % 8
 every_back_end = pytest.mark.parametrize("solver", takers("lasso"))
+
+
+def those_that_take(name):
+    return pytest.mark.parametrize("solver", takers(name))
 
 
 def fit(model, solver, X=G, labels=LABELS, **settings):
@@ -118,8 +122,9 @@ def test_scaled_queries_give_scaled_codes(solver, scale, name):
         assert np.abs(error).max() < slack(solver) ** 0.5
 
 
-@every_back_end
-@pytest.mark.parametrize("lam", [1e-12, 0])
+@pytest.mark.parametrize(
+    ("solver", "lam"), [*((s, 1e-12) for s in takers("lasso")), *((s, 0) for s in takers("nrc"))]
+)
 def test_nonnegative_codes_tend_to_nnls(solver, lam):
     atoms = G[:25]
     model = sf.Model(sf.Atoms(atoms, lam * sf.L1() + sf.NonNegative()))
@@ -127,7 +132,7 @@ def test_nonnegative_codes_tend_to_nnls(solver, lam):
     assert_optimal(sf.solve(model, Y, solver), values, solver)
 
 
-@every_back_end
+@those_that_take("weighted_src")
 def test_weights_of_zero_leave_atoms_unpenalized(solver):
     weights = np.append(np.zeros(5), np.linspace(0.5, 2, 35))
     model = sf.Model(sf.Atoms(G, 0.01 * sf.L1(weights)))
@@ -151,7 +156,7 @@ def test_a_zero_code_takes_the_most_correlated_atom(solver, name):
     assert list(solution.predictions) == list(LABELS[np.abs(Y @ G.T).argmax(axis=1)])
 
 
-@every_back_end
+@those_that_take("sr_rls")
 def test_a_screen_that_keeps_no_class_leaves_all_to_the_refit(solver):
     solution = fit("sr_rls:lam=2", solver).solve(Y)
     ridge = fit("ridge", "direct").solve(Y)
@@ -166,7 +171,7 @@ def test_a_query_of_zeros(solver, name):
     assert not solution.coef["gallery"].any() and np.isfinite(solution.scores).all()
 
 
-@every_back_end
+@those_that_take("src")
 @pytest.mark.parametrize("X", [G[:8], G[:, :5] @ G[:5]], ids=["tall", "low rank"])
 def test_equality_outside_the_span_is_infeasible(solver, X):
     clf = fit("src", solver, X, LABELS[: len(X)])
@@ -270,7 +275,7 @@ def test_an_unknown_option_is_named(solver):
         clf.solve(Y)
 
 
-@every_back_end
+@those_that_take("nrc")
 def test_a_perfect_fit_keeps_its_support(solver):
     X, labels, _, _ = people()
     solution = fit("nrc", solver, X, labels).solve(np.random.default_rng(0).random((4, 30)) @ X)

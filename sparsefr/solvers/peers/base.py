@@ -10,7 +10,6 @@ from ...modeling.problem import Problem
 from ..base import Refusal, Solver
 from ..forms import as_lasso
 
-
 MAX_GRAM = 4096  # atoms, as for active_set
 
 
