@@ -77,8 +77,9 @@ def plot_convergence(table: pd.DataFrame, path: Destination = None, query: int =
         raise InputError(
             f"The table has no trace of query {query}. Pass trace= to compare_solvers."
         )
-    rows = _style_by_solver(rows).explode("trace").dropna(subset="trace")
-    points = pd.DataFrame(list(rows["trace"]), rows.index, _TRACED, dtype=float)
+    rows = _style_by_solver(rows).explode("trace")
+    given = [point if isinstance(point, dict) else {} for point in rows["trace"]]
+    points = pd.DataFrame(given, rows.index, _TRACED, dtype=float)
     error = np.maximum(points["gap"], points["infeasibility"]).clip(lower=1e-16)
     is_answer = ~rows.index.duplicated(keep="last")
     rows = rows.assign(y=error.where(is_answer, error.groupby(level=0).cummin()))
@@ -106,8 +107,8 @@ def plot_profile(table: pd.DataFrame, path: Destination = None) -> Figure:
     rows["x"] = seconds / seconds.groupby(rows["query"]).transform("min")
     rows = rows.sort_values("x")
     rows["y"] = (rows.groupby("name").cumcount() + 1) / rows["query"].nunique()
-    rows, end = rows.dropna(subset="x"), 2 * np.fmax(rows["x"].max(), 1)
-    first, last = (rows.drop_duplicates("name", keep=keep) for keep in ("first", "last"))
+    solved, end = rows.dropna(subset="x"), 2 * np.fmax(rows["x"].max(), 1)
+    first, last = (solved.drop_duplicates("name", keep=keep) for keep in ("first", "last"))
     figure, axes = _figure(width=11)
     steps = pd.concat([first.assign(y=0.0), rows, last.assign(x=end)])
     _draw_curves(axes, steps, drawstyle="steps-post", markevery=slice(1, -1))

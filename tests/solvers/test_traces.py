@@ -54,8 +54,21 @@ def test_a_trace_runs_forward_and_ends_at_the_answer(name):
     assert solution.objective == pytest.approx(plain.objective, rel=2 * traced(name).tol)
 
 
+@pytest.mark.parametrize("name", ["homotopy", "fista", "alm", "coordinate_descent"])
+def test_tracing_does_not_change_the_steps(name):
+    solution, plain = (sf.solve(lasso_on(G), Y, solver) for solver in (traced(name), name))
+    assert list(solution.n_iter) == list(plain.n_iter)
+
+
 @pytest.mark.parametrize(
-    ("model", "name"), [("src", "active_set"), ("occlusion", "interior_point"), ("nmr", "admm")]
+    ("model", "name"),
+    [
+        ("src", "active_set"),
+        ("bpdn", "homotopy"),
+        ("hull", "homotopy"),
+        ("occlusion", "interior_point"),
+        ("nmr", "admm"),
+    ],
 )
 def test_traces_of_other_models(model, name):
     X, labels, queries, _ = people(n_queries=1)

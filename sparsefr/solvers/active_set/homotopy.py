@@ -1,16 +1,16 @@
 """homotopy: the exact solution by way of the whole regularization path."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from ...certificate.answer import Answer
 from ...errors import InputError, SolverError
 from ...kernels.pivoting.following import follow_batch
 from ...kernels.pivoting.state import LIMIT, Dictionary
 from ...modeling.operators import Codes
 from ...modeling.problem import Problem
-from ..base import Refusal
+from ..base import Callback, Refusal
 from ..forms import as_lasso
 from .batch import LassoBatch, UnitAtoms
 from .solver import ActiveSet
@@ -28,24 +28,38 @@ class Homotopy(ActiveSet):
 
     name = "homotopy"
 
-    def _finish(self, batch: LassoBatch, callback: Any) -> Any:
+    def _finish(self, batch: LassoBatch, callback: Callback | None) -> Answer:
+        """Follow the path. For a callback, pause on it at ever longer intervals."""
+        dictionary, progress = (
+            batch.space.for_kernels(self.tol, self.max_iter),
+            batch.arrays.progress,
+        )
         batch.arrays.codes[:] = 0  # a path has no use for a warm start
-        return super()._finish(batch, callback)
-
-    def _run(self, batch: LassoBatch, dictionary: Dictionary) -> None:
-        arrays = batch.arrays
-        goals = np.where(arrays.radii < 0, arrays.progress["lam"], LAST_LAM)
-        _follow(dictionary, batch, goals, record=False)
-        stopped = arrays.progress["status"] == LIMIT
+        if not batch.arrays.l1.any():  # there is no path
+            return super()._finish(batch, callback)
+        goals = np.where(batch.arrays.radii < 0, progress["lam"], LAST_LAM)
+        _fit_unpenalized(dictionary, batch)
+        pause = 1 if callback else dictionary.max_steps
+        while True:
+            pause = min(pause, dictionary.max_steps)
+            _follow(dictionary._replace(max_steps=pause), batch, goals, record=False)
+            stopped, steps = progress["status"] == LIMIT, progress["steps"][0]
+            if not (callback and stopped[0] and pause <= steps < dictionary.max_steps):
+                break
+            callback(steps, batch.answer(self.tol, copy=True).coef, None)
+            pause = int(1.2 * steps) + 1
+            batch.restart(progress["lam"].copy())
         batch.restart(goals)
         batch.pivot(dictionary)
         if self.max_iter is not None:
-            arrays.progress["status"][stopped] = LIMIT
+            progress["status"][stopped] = LIMIT
+        return batch.answer(self.tol)
 
 
-def _follow(dictionary: Dictionary, batch: LassoBatch, goals: np.ndarray, record: bool) -> list:
+def _fit_unpenalized(dictionary: Dictionary, batch: LassoBatch) -> None:
+    """The path starts from the best fit by the unpenalized atoms."""
     arrays = batch.arrays
-    if not arrays.l1.all():  # the path starts from the best fit by the unpenalized atoms
+    if not arrays.l1.all():
         radii = arrays.radii.copy()
         arrays.radii[:] = -1
         batch.arrays = arrays._replace(totals=arrays.totals[:, :0].copy())
@@ -53,7 +67,10 @@ def _follow(dictionary: Dictionary, batch: LassoBatch, goals: np.ndarray, record
         batch.pivot(dictionary)
         arrays.radii[:], batch.arrays = radii, arrays
         batch.restart(1e18)
-    return follow_batch(dictionary, arrays, batch.space.gram64, goals, batch.capacity, record)
+
+
+def _follow(dictionary: Dictionary, batch: LassoBatch, goals: np.ndarray, record: bool) -> list:
+    return follow_batch(dictionary, batch.arrays, batch.space.gram64, goals, batch.capacity, record)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +109,9 @@ def regularization_path(
     space, weight = UnitAtoms(lasso, whiten=False), float(lasso.l1.max())
     batch = LassoBatch(space, lasso, query)
     unit = weight * lasso.curvature * batch.size[0] / batch.typical[0]  # of the kernels' λ
-    entries = _follow(space.for_kernels(1e-9, None), batch, np.array([down_to / unit]), record=True)
+    dictionary = space.for_kernels(1e-9, None)
+    _fit_unpenalized(dictionary, batch)
+    entries = _follow(dictionary, batch, np.array([down_to / unit]), record=True)
     if batch.arrays.progress["status"][0] == LIMIT:
         raise SolverError("The path has too many breakpoints. Pass a larger down_to.")
     lams, atoms, values = np.array(entries).T

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...certificate.answer import Answer, join_answers
-from ...kernels.pivoting.state import LIMIT, Dictionary
+from ...kernels.pivoting.state import LIMIT
 from ...modeling.problem import Problem
 from ..base import Callback, Refusal, Solver
 from ..direct.solver import Direct
@@ -102,14 +102,11 @@ class ActiveSet(Solver):
         )
         lams, pause = progress["lam"].copy(), 1
         while callback and pause < dictionary.max_steps:
-            self._run(batch, dictionary._replace(max_steps=pause))
+            batch.pivot(dictionary._replace(max_steps=pause))
             if progress["status"][0] != LIMIT:
                 return batch.answer(self.tol)
             callback(progress["steps"][0], batch.answer(self.tol, copy=True).coef, None)
             pause = int(1.2 * progress["steps"][0]) + 1
             batch.restart(lams if batch.arrays.radii[0] < 0 else progress["lam"].copy())
-        self._run(batch, dictionary)
-        return batch.answer(self.tol)
-
-    def _run(self, batch: LassoBatch, dictionary: Dictionary) -> None:
         batch.pivot(dictionary)
+        return batch.answer(self.tol)
