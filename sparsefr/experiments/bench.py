@@ -40,7 +40,10 @@ class Bench:
 def classless(model: Any) -> Declaration | None:
     """The declaration, if the model has only Identity and Atoms with no labels."""
     try:
-        declaration = declare(registry.find(model) if isinstance(model, str) else model)
+        found = registry.find(model) if isinstance(model, str) else model
+        if "image_shape" in registry.parameters(found):  # it waits for the data's pictures
+            return None
+        declaration = declare(found)
         training = stand_in_training(models_in(declaration), None, 1)
     except ModelError:  # it needs training data, or its fault is reported where it gets them
         return None

@@ -118,7 +118,7 @@ def _traces(bench: Bench, solver: Solver, size: int, count: int) -> list[list[di
     fitted, traces = bench.fit(Solver.with_options(solver, trace=True), size), []
     _solve(fitted, bench.queries[:1])  # what is set up on first use must not count
     for query in bench.queries[:count, None]:
-        solution, points = _solve(fitted, query), []
+        solution, points = _solve(fitted, query), list[dict]()
         for stage in [*solution.stages, solution]:
             before = {key: points[-1][key] for key in ("iteration", "seconds") if points}
             own = stage.trace[0] if stage.trace else []

@@ -95,7 +95,7 @@ class ActiveSet(Solver):
         return self._finish(LassoBatch(UnitAtoms(lasso), lasso, query), callback)
 
     def _finish(self, batch: LassoBatch, callback: Callback | None) -> Answer:
-        """Pivot to the end. For a callback, pause at ever longer intervals and resume from there."""
+        """Pivot to the end. For a callback, pause at ever longer intervals and resume."""
         dictionary, progress = (
             batch.space.for_kernels(self.tol, self.max_iter),
             batch.arrays.progress,
