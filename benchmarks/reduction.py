@@ -74,7 +74,7 @@ def loss():
 def choice():
     """Milliseconds a query on Yale B for each back end, with the worst gap."""
     X, labels, Y = split("Yale B")
-    models = ["lasso", "ridge", "sr_rls", "src", "group_src"]
+    models = ["ridge", "sr_rls", "src", "group_src"]
     row("solver", *models, head=True)
     for solver in [*sf.solvers.auto.NATIVE, "CLARABEL", "ECOS", "OSQP", "SCS", "HIGHS"]:
         cells = []

@@ -19,7 +19,7 @@ Y = mixtures(G)
 def test_the_error_falls_at_the_known_rate(variant, slope):
     """The rates are those of the worst case: curvatures that spread evenly over many decades."""
     d, lam = np.logspace(0, -5, 400), 1e-16
-    x = 1 / np.arange(1, 401) ** 0.01  # the optimum, as y makes the subgradient zero there
+    x = np.ones(400)  # the optimum, as y makes the subgradient zero there
     y, optimum = d * x + lam / d, np.sum((lam / d) ** 2) / 2 + lam * x.sum()
     solver = Fista(tol=1e-15, max_iter=1000, trace=True, variant=variant, restart=False)
     (trace,) = sf.solve(lasso_on(np.diag(d), lam), y, solver).trace
