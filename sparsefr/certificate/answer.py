@@ -11,7 +11,7 @@ from ..modeling.operators import Codes, Stack
 from ..modeling.problem import Problem
 from ..modeling.terms import Ball
 from .judge import judge
-from .solution import Solution
+from .solution import ACCEPTED, Solution
 from .support import read_support
 
 
@@ -76,8 +76,12 @@ def assess(
     answer: Answer,
     tol: float,
     name: str,
+    heuristic: bool = False,
 ) -> Solution:
-    """Judge an answer, whoever gave it."""
+    """Judge an answer, whoever gave it.
+
+    The finished answers of a `heuristic` get that as their status, however good they are.
+    """
     count = len(queries)
     coef, dual = checked(problem, count, answer.coef, answer.dual, name)
     status = np.empty(count, dtype=object)
@@ -85,11 +89,13 @@ def assess(
     broken = ~np.isfinite(sum(code.sum(axis=1) for code in coef.values()))
     if broken.any():
         coef = {key: np.where(broken[:, None], 0.0, code) for key, code in coef.items()}
-        status[broken & (status == "optimal")] = "error"
-    verdict = judge(problem, queries, coef, dual, tol, known=answer._bounds)
+        status[broken & np.isin(status, ACCEPTED)] = "error"
+    if heuristic:
+        status[np.isin(status, ("optimal", "inaccurate"))] = "heuristic"
+    verdict = judge(problem, queries, coef, dual, tol, thorough=not heuristic, known=answer._bounds)
 
     optimal = verdict.passed & (status == "optimal")
-    if not optimal.all():
+    if not (optimal.all() or heuristic):
         finished = np.isin(status, ("optimal", "inaccurate"))
         optimal = verdict.passed & finished
         status[finished], status[optimal] = "inaccurate", "optimal"

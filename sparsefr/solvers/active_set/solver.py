@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...certificate.answer import Answer, join_answers
-from ...kernels.pivoting.state import LIMIT, Dictionary
+from ...kernels.pivoting.state import LIMIT
 from ...modeling.problem import Problem
 from ..base import Callback, Refusal, Solver
 from ..direct.solver import Direct
@@ -95,21 +95,18 @@ class ActiveSet(Solver):
         return self._finish(LassoBatch(UnitAtoms(lasso), lasso, query), callback)
 
     def _finish(self, batch: LassoBatch, callback: Callback | None) -> Answer:
-        """Pivot to the end. For a callback, pause at ever longer intervals and resume from there."""
+        """Pivot to the end. For a callback, pause at ever longer intervals and resume."""
         dictionary, progress = (
             batch.space.for_kernels(self.tol, self.max_iter),
             batch.arrays.progress,
         )
         lams, pause = progress["lam"].copy(), 1
         while callback and pause < dictionary.max_steps:
-            self._run(batch, dictionary._replace(max_steps=pause))
+            batch.pivot(dictionary._replace(max_steps=pause))
             if progress["status"][0] != LIMIT:
                 return batch.answer(self.tol)
             callback(progress["steps"][0], batch.answer(self.tol, copy=True).coef, None)
             pause = int(1.2 * progress["steps"][0]) + 1
             batch.restart(lams if batch.arrays.radii[0] < 0 else progress["lam"].copy())
-        self._run(batch, dictionary)
-        return batch.answer(self.tol)
-
-    def _run(self, batch: LassoBatch, dictionary: Dictionary) -> None:
         batch.pivot(dictionary)
+        return batch.answer(self.tol)
