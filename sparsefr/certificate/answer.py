@@ -32,7 +32,7 @@ class Answer:
     stats: list[dict[str, Any]] | None = None
     iterates: list[list[tuple]] | None = None
     exact_zeros: bool = False  # otherwise the support is read from complementarity
-    # What the judge has found already, when a built-in solver asked it: bounds, or the whole result.
+    # What the judge found when a built-in solver asked it: bounds, or the whole result.
     _bounds: Any = field(default=-np.inf, repr=False)
     _judged: Solution | None = field(default=None, repr=False)
 

@@ -21,7 +21,7 @@ Pairs = list[tuple[Term, np.ndarray]]
 
 
 def has_conjugates(problem: Problem, with_sums: bool = False) -> bool:
-    """Whether every term has a formula for its conjugate, or, `with_sums`, has one but for SumTo."""
+    """Whether every term has a formula for its conjugate, if `with_sums` but for a SumTo."""
     return not problem.couplings and all(
         term._has_conjugate or (with_sums and _net_and_sum(term)) for term in problem.terms.values()
     )
@@ -64,7 +64,7 @@ def scaled_bound(pairs: Pairs, value: np.ndarray, most: float = 1.0) -> tuple[np
 
 
 def _sum_multiplier(net: Elastic, x: np.ndarray, s: np.ndarray) -> np.ndarray:
-    """ν for Σx = total, from the optimality of the largest coefficient, with s − ν dual feasible."""
+    """ν for Σx = total, from the largest coefficient's optimality, with s − ν dual feasible."""
     largest = np.abs(x).argmax(axis=1, keepdims=True)
     at = [
         np.take_along_axis(np.broadcast_to(v, s.shape), largest, 1) for v in (s, x, net.l1, net.l2)
@@ -96,7 +96,7 @@ def other_duals(point: Point, dual: np.ndarray) -> Iterator[np.ndarray]:
     slope = gradient(loss, point.residual)
     if slope is not None:
         yield slope
-    weights = loss.weights if isinstance(loss, Transformed) else None
+    weights: Any = loss.weights if isinstance(loss, Transformed) else None
     weights = np.sqrt(loss.l2) if isinstance(loss, Elastic) else weights
     if np.ndim(weights):  # the conjugate divides the dual's noise by the weights
         for least in (1e-2, 1e-7):

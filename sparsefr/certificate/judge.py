@@ -37,7 +37,7 @@ class Verdict:
 
 
 def _relative_gap(point: Point, bound: Any, dual: np.ndarray, rows: Any = slice(None)) -> Any:
-    """Infeasibility can lower the objective by about ‖u‖ · violation, so that counts as a gap too."""
+    """Infeasibility can lower the objective by ‖u‖ · violation, so that is a gap too."""
     objective, _, violation, _ = point.evaluated
     with np.errstate(all="ignore"):
         gap = np.abs(objective[rows] - bound)
@@ -73,7 +73,7 @@ def judge(
     failed = np.flatnonzero(~(gap <= tol))
     if len(failed) and (thorough or not by_formula):
         verdict.dual = dual.copy()
-        for q in failed:
+        for q in failed.tolist():
             _tighten(
                 verdict,
                 q,

@@ -132,7 +132,7 @@ def _least_value(summand: _Summand, multipliers: Any, work: float) -> tuple[Any,
         residual[:size] -= summand.slope
         own = np.linalg.norm(residual[:size] * summand.scales)
         others = np.linalg.norm(residual[size:] * columns[size:])
-        slack = RADIUS * (own + others * max(1, np.linalg.norm(w[size:] / columns[size:])))
+        slack = RADIUS * (own + others * np.maximum(1, lengths(w[size:] / columns[size:])))
         terms = program.A._replace(data=np.abs(program.A.data)).transpose().times(np.abs(z), len(w))
         slopes = work + np.linalg.norm((terms + np.abs(program.c))[:size] * summand.scales)
         value = program.offset - w @ program.P.times(w, len(w)) / 2 - program.b @ z

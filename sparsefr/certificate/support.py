@@ -62,7 +62,7 @@ def read_support(point: Point, dual: np.ndarray, near: np.ndarray) -> Codes:
             support[names[0]] = np.where(near[:, None], kept, support[names[0]])
         elif names:
             doubtful = [(support[name] & (shares[name] < CLEAR)).any(axis=1) for name in names]
-            for q in np.flatnonzero(near & np.any(doubtful, axis=0)):
+            for q in np.flatnonzero(near & np.any(doubtful, axis=0)).tolist():
                 one = point.take(q)
                 moved = proximal_step(one, parts(one.problem)[index], dual[[q]], 1e-13, sparse=True)
                 for name in names:

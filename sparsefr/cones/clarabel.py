@@ -43,7 +43,8 @@ class Clarabel:
             self.cones.append(_cone(program.kind[start], program.exponent[start:end]))
         sides = [rows.shape[1] for kind, rows in program.cones if kind == SEMIDEFINITE] or [0]
         self.method = "faer" if max(dense_side, *sides) >= SUPERNODAL_FROM else "qdldl"
-        self.c, self.solver = program.c, None
+        self.c = program.c
+        self.solver: Any = None
         self.options: Any = None
 
     def solve(self, b: np.ndarray, options: dict[str, Any]) -> Iterate:

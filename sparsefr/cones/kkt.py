@@ -125,7 +125,9 @@ class KKT:
         long, short, block = border.columns, border.rows + n, border.block
         if len(long) < len(short):
             long, short, block = short, long, block.T
-        self.matrix = ldl.Matrix(diagonal, *entries, long, short, np.require(block, None, "CW"))
+        self.matrix = ldl.Matrix(
+            diagonal, *entries, long, short, np.require(block, None, ["C", "W"])
+        )
         if isinstance(plan, Ordering):
             rank = np.concatenate([plan.variables, plan.rows, *plan.cones[:, heads[:-1]]])
             plan = _analyze(self.matrix, rank, self.shift > 0)

@@ -210,7 +210,7 @@ def unpacking(size: int) -> tuple[int, scipy.sparse.csr_array]:
 
 def equalities(n_rows: int) -> ConeProgram:
     """Rows of the zero cone, with no entries yet."""
-    zeros, nothing = np.zeros(n_rows), Triplets(*np.empty((2, 0), np.int64), np.empty(0))
+    zeros, nothing = np.zeros(n_rows), Triplets.of(np.zeros((1, 1)))
     kind, cone = np.full(n_rows, ZERO), np.arange(n_rows)
     return ConeProgram(nothing, np.empty(0), 0.0, nothing, zeros, kind, cone, zeros)
 

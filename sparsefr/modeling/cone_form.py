@@ -82,7 +82,7 @@ class ConeForm:
                 with np.errstate(all="ignore"):
                     values.append([np.ravel(side.value) for side in sides])
             changes = [
-                np.fmax(*(np.linalg.norm(value - at_zero) for value in others)) / length
+                np.fmax.reduce([np.linalg.norm(value - at_zero) for value in others]) / length
                 for at_zero, *others in zip(*values, strict=True)
             ]
             self._slopes[length] = np.array([s if 0 < s < np.inf else 1.0 for s in changes])

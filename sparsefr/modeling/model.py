@@ -60,7 +60,7 @@ class Model(Printable):
     def needs_pixels(self) -> bool:
         """Whether the model treats a sample's entries as pixels, which eigenfaces would mix."""
         terms = [self.loss, *(dictionary.penalty for dictionary in self.dictionaries)]
-        return any(part.needs_pixels for part in (*self.dictionaries, *terms))
+        return any(d.needs_pixels for d in self.dictionaries) or any(t.needs_pixels for t in terms)
 
     def bind(
         self, training: Training | None = None, image_shape: tuple[int, int] | None = None

@@ -73,7 +73,8 @@ class Eye(Operator):
     def apply(self, codes: np.ndarray) -> np.ndarray:
         return codes
 
-    adjoint = apply
+    def adjoint(self, vectors: np.ndarray) -> np.ndarray:
+        return vectors
 
     def expression(self, x: cp.Expression) -> cp.Expression:
         return x

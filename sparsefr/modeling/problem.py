@@ -80,7 +80,9 @@ class Problem:
     def with_atoms(self, atoms: np.ndarray) -> "Problem":
         """A copy with as many other atoms, of which each block takes its share."""
         atoms = np.ascontiguousarray(atoms)
-        own = {name: Dense(atoms[rows]) for name, rows in self.dictionary.slices.items()}
+        own: dict[str, Any] = {
+            name: Dense(atoms[rows]) for name, rows in self.dictionary.slices.items()
+        }
         blocks = [replace(b, operator=own.get(b.name, b.operator)) for b in self.blocks]
         return replace(self, blocks=tuple(blocks), dictionary=Stack(own, atoms.shape[1], atoms))
 

@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 
 from ..certificate.conjugates import gradient
-from ..modeling.elastic import Elastic, is_nonzero
+from ..modeling.elastic import Elastic, elastic_part, is_nonzero
 from ..modeling.operators import Stack
 from ..modeling.problem import RESIDUAL, Problem
 from ..modeling.term import Term, Transformed
 from ..modeling.terms import Ball, Huber
 from .base import Refusal
-from .forms import elastic_part
 
 
 @dataclass(frozen=True, eq=False)

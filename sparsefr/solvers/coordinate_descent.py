@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.compiled import kernel
+from ..kernels.coordinate_sweep import sweep
 from ..modeling.problem import Problem
 from .base import Refusal
 from .forms import Lasso, as_lasso
@@ -46,23 +46,6 @@ class CoordinateDescent(Iterative):
 
     def step(self, form: Lasso, prepared: Any, s: State) -> None:
         for row in zip(s.x, s.r, s.w, s.c, s.l2, s.lower, s.upper, strict=True):
-            _sweep(form.atoms, np.arange(len(form.atoms)), 1, row)
+            sweep(form.atoms, np.arange(len(form.atoms)), 1, row)
             support = np.flatnonzero(row[0])
-            _sweep(form.atoms, support, SUPPORT_WORK * len(form.atoms) // (len(support) or 1), row)
-
-
-@kernel
-def _sweep(atoms: np.ndarray, order: np.ndarray, times: int, row: tuple) -> None:
-    """Update x and r in place. xⱼ is zero while its correlation lies between lower and upper."""
-    x, r, w, c, l2, lower, upper = row
-    for _ in range(times):
-        for j in order:
-            correlation = c[j] * x[j]
-            for i in range(len(r)):
-                correlation += atoms[j, i] * w[i] * r[i]
-            shrunk = correlation - min(max(correlation, lower[j]), upper[j])
-            new = shrunk / (c[j] + l2[j]) if shrunk != 0 else 0.0
-            change, x[j] = new - x[j], new
-            if change != 0:
-                for i in range(len(r)):
-                    r[i] -= change * atoms[j, i]
+            sweep(form.atoms, support, SUPPORT_WORK * len(form.atoms) // (len(support) or 1), row)

@@ -22,9 +22,9 @@ from .base import Refusal
 _BY_ATOM = ("l1", "l2", "nonnegative", "fixed_zero")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class _Penalized:
-    """The penalty Σ l1ⱼ|xⱼ| + ½ l2ⱼxⱼ², with signs and zeros fixed where marked, and Sx = totals."""
+    """Σ l1ⱼ|xⱼ| + ½ l2ⱼxⱼ², with signs and zeros fixed where marked, and Sx = totals."""
 
     atoms: np.ndarray
     l1: np.ndarray
@@ -69,7 +69,7 @@ class Lasso(_Penalized):
 
     curvature: float
     radius: float | None
-    pixel_weights: np.ndarray | None
+    pixel_weights: Any
 
     @property
     def is_plain(self) -> bool:
@@ -122,14 +122,14 @@ def _penalties(problem: Problem) -> tuple[dict[str, Any], dict[str, float]]:
     return penalties, totals
 
 
-def _arrays(problem: Problem, nets: dict[str, Any], totals: dict[str, float]) -> tuple:
+def _arrays(problem: Problem, nets: dict[str, Any], totals: dict[str, float]) -> dict[str, Any]:
     """The fields of _Penalized."""
     stack = problem.dictionary
-    by_atom = [stack.join({name: getattr(net, f) for name, net in nets.items()}) for f in _BY_ATOM]
+    by_atom = {f: stack.join({n: getattr(net, f) for n, net in nets.items()}) for f in _BY_ATOM}
     sums = np.zeros((len(totals), stack.shape[0]))
     for row, name in zip(sums, totals, strict=True):
         row[stack.slices[name]] = 1
-    return problem.atoms, *by_atom, sums, np.array(list(totals.values()), dtype=float)
+    return dict(by_atom, atoms=problem.atoms, sums=sums, totals=np.fromiter(totals.values(), float))
 
 
 def _is_quadratic(term: Term) -> bool:
@@ -163,7 +163,7 @@ def as_lasso(problem: Problem) -> Lasso | Refusal:
     curvature = 1.0 if radius is not None else loss.l2
     if np.ndim(curvature):
         curvature, weights = 1.0, np.sqrt(curvature)
-    return Lasso(*_arrays(problem, nets, totals), curvature, radius, weights)
+    return Lasso(curvature, radius, weights, **_arrays(problem, nets, totals))
 
 
 def as_ridge(problem: Problem) -> Ridge | Refusal:
@@ -193,7 +193,7 @@ def as_ridge(problem: Problem) -> Ridge | Refusal:
     with np.errstate(divide="ignore", over="ignore"):
         variance = sum(np.divide(1.0, net.l2) for net in on_pixels)
     own = {name: net.l2 for name, net in identities.items()}
-    return Ridge(*_arrays(problem, nets, totals), hessian, variance, own)
+    return Ridge(hessian, variance, own, **_arrays(problem, nets, totals))
 
 
 def as_robust(problem: Problem) -> Robust | Refusal:
@@ -222,8 +222,8 @@ def as_robust(problem: Problem) -> Robust | Refusal:
         slope = loss.l1
     if refusal := _refusal(problem, accepted | {RESIDUAL: slope is not None and len(nets)}):
         return refusal
-    slopes = slope + np.zeros((1, problem.n_features))
-    return Robust(*_arrays(problem, nets, {}), slopes, variance, identity)
+    slopes = np.asarray(slope) + np.zeros((1, problem.n_features))
+    return Robust(slopes, variance, identity, **_arrays(problem, nets, {}))
 
 
 def prox_refusal(problem: Problem) -> Refusal | None:
@@ -237,7 +237,7 @@ def prox_refusal(problem: Problem) -> Refusal | None:
 
 
 def without_fixed_zeros(problem: Problem) -> tuple[Problem, np.ndarray]:
-    """The problem with no coefficient of a stored atom fixed at zero, and a mask of the free ones."""
+    """The problem with no stored atom's coefficient fixed at zero, and which ones were not."""
     nets = {name: elastic_part(problem.terms[name]) for name in problem.dictionary.slices}
     freed = {}
     for name, net in nets.items():

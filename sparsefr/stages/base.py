@@ -48,7 +48,7 @@ class Stage(Printable):
         self.models = [declare(model) for model in models]
 
     def steps(self, training: Training) -> list[Step]:
-        """The steps, by default one for each model. It runs at `fit` on a copy, and may set attributes."""
+        """The steps, by default one a model. It runs at `fit`, on a copy that it may change."""
         names = [
             f"Step {n}" if len(self.models) > 1 else "" for n in range(1, len(self.models) + 1)
         ]
@@ -67,7 +67,7 @@ class Stage(Printable):
 
     @property
     def needs_pixels(self) -> bool:
-        """Whether it treats a sample's entries as pixels. By default, whether a model of it does."""
+        """Whether it treats a sample's entries as pixels. By default, whether a model does."""
         return any(model.needs_pixels for model in self.models)
 
     def formula(self, latex: bool = False) -> str:
@@ -107,6 +107,6 @@ def models_in(declaration: Declaration) -> list[Model]:
 
 
 def require_number(value: Any, holds: Callable[[Any], bool], message: str) -> None:
-    """Raise a ModelError with the message unless the value is a real number for which this holds."""
+    """Raise a ModelError with the message unless the value is a number for which this holds."""
     if not (isinstance(value, int | float | np.integer | np.floating) and holds(value)):
         raise ModelError(f"{message}, not {value!r}.")

@@ -87,7 +87,7 @@ class Staged:
         if classes is not None and own.classes is not None:
             both = classes & own.classes
             classes = np.where(both.any(axis=1, keepdims=True), both, classes)
-        if np.ndim(weights.get(RESIDUAL)) and training.tile is not self.training.tile:
+        if np.ndim(weights.get(RESIDUAL, 0)) and training.tile is not self.training.tile:
             tile: Any = training.tile
             inside = tile if self.training.tile is None else tile[self.training.tile]
             weights[RESIDUAL] = np.compress(inside, weights[RESIDUAL], axis=-1)

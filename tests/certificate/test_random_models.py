@@ -96,7 +96,7 @@ class Spoiler(sf.Solver):
 
 
 def audit(seed):
-    """What is wrong among the answers, whether "auto" solved the case, and whether it is feasible."""
+    """The faults among the answers, whether "auto" solved the case, and if it is feasible."""
     case, answers = random_case(seed), []
     problem = case.model.bind(image_shape=case.shape)
 

@@ -199,7 +199,7 @@ class _Iterates:
 
         if has_conjugates(problem, with_sums=True):
             check(slice(None), thorough=False)
-        # A thorough check costs far more than steps, so each waits for the residual to fall further.
+        # A thorough check costs many steps, so each waits for the residual to fall further.
         rows = np.flatnonzero(~passed & (residual <= self.repair_below))
         if len(rows):
             check(rows, thorough=True)

@@ -1,4 +1,4 @@
-"""What the conic back ends share: units, working sets, and going on until the judge is satisfied."""
+"""What the conic back ends share: units, working sets, and going on until an answer passes."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -30,7 +30,7 @@ MIN_GROWTH, GROWTH = 40, 0.8  # how many atoms may join in a round, and what sha
 CROWDED = 150  # in a larger set, atoms that are far from use make room
 MAX_RESCALINGS = 5
 
-# From the right-hand side, a warm start, and whether a rough iterate is of use, to ever better ones.
+# From b, a warm start, and whether a rough iterate is of use, to ever better iterates.
 Method = Callable[[np.ndarray, Any, bool], Iterator[Iterate]]
 
 
@@ -109,7 +109,7 @@ class _Query:
         """Solve, and where that is not accurate enough, solve again in the units of the answer."""
         zero = Point(self.free, self.query, zero_codes(self.problem, 1))
         self.units = Units.guess(zero, self.prepared.units if self.is_shared else {})
-        tried = set()
+        tried: set[tuple[Units, bool]] = set()
         while (self.units, self.is_partial) not in tried and len(tried) < MAX_RESCALINGS:
             tried.add((self.units, self.is_partial))
             self.program = self.prepared.programs.get(self.units) or ScaledProgram(
@@ -126,7 +126,9 @@ class _Query:
             self.units = units
         answer = self.best or last
         sizes = {"working_sets": self.sizes} if self.prepared.scout else {}
-        return replace(answer, n_iter=self.n_iter, stats=[answer.stats[0] | sizes])
+        return replace(
+            answer, n_iter=self.n_iter, stats=[own | sizes for own in answer.stats or []]
+        )
 
     @property
     def is_partial(self) -> bool:

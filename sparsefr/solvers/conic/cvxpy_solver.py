@@ -87,7 +87,7 @@ def is_known(name: str) -> bool:
 @functools.cache
 def _takes(solver: str, kinds: frozenset[int], quadratic: bool) -> bool:
     """Whether cvxpy can compile a small program with these cones for the solver."""
-    three, P = np.arange(3), Triplets(*np.zeros((2, int(quadratic)), int), np.ones(int(quadratic)))
+    three, P = np.arange(3), Triplets.of(np.full((1, 1), float(quadratic)))
     A, exponents = Triplets(three, three, np.ones(3)), np.array([0.5, 0.5, 0])
     cones = [
         ConeProgram(

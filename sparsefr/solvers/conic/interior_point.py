@@ -27,7 +27,7 @@ EXHAUSTED = 1e-15  # a gap that is all rounding, in units in which the objective
 
 @dataclass(frozen=True)
 class InteriorPoint(ConicSolver):
-    """Mehrotra's predictor-corrector method, which keeps the dense dictionary out of sparse algebra.
+    """Mehrotra's predictor-corrector method, with the dictionary kept out of sparse algebra.
 
     With `reduce`, it works on a working set of atoms. `max_iter` limits the Newton steps on each.
     """

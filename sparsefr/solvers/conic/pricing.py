@@ -16,7 +16,7 @@ ROUGH, FINAL = (1e-4, 5e-4), (1e-8, 1e-5)
 def violations(
     point: Point, dual: np.ndarray, outside: np.ndarray, rough: bool
 ) -> tuple[np.ndarray, bool]:
-    """How far each atom is in use or near it, and whether one `outside` violates dual feasibility."""
+    """How far each atom is in use or near it, and whether one `outside` should be in use."""
     stack = point.problem.dictionary
     own = [part for part in parts(point.problem) if part.sizes.keys() & stack.slices]
     by_formula, scales = all(map(has_prox, own)), stack.join(point.scales)[0]

@@ -20,7 +20,6 @@ from ...modeling.elastic import elastic_part
 from ...modeling.problem import Problem, parts
 from ..forms import sees_only_length
 
-
 TOO_COSTLY = 64  # times the objective
 
 
@@ -33,7 +32,7 @@ class Units(NamedTuple):
 
     @classmethod
     def guess(cls, zero: Point, known: dict) -> "Units":
-        """From the codes of zero. The cost is theirs if they are feasible, or that of codes as large as the query."""
+        """From the codes of zero or, if those are infeasible, from codes as large as the query."""
         problem, size = zero.problem, float(zero.size[0])
         with np.errstate(all="ignore"):
             (cost,), _, (violation,), _ = zero.evaluated
@@ -60,7 +59,8 @@ class Units(NamedTuple):
         cls, problem: Problem, size: float, sizes: dict[str, float], cost: float
     ) -> "Units":
         """A vector's unit is the query's, unless it is smaller and would then cost far too much."""
-        (query, cost), units = magnitude(np.array([size, cost])).tolist(), {}
+        query, cost = magnitude(np.array([size, cost])).tolist()
+        units: dict[str, float] = {}
         norms = atom_norms(problem)
         for part in parts(problem):
             unit, least = query, max(*(sizes[name] for name in part.sizes), 1e-30 * query)

@@ -4,6 +4,7 @@ import numpy as np
 
 from ...modeling.elastic import Elastic, elastic_part
 from ...modeling.problem import Problem
+from ...modeling.term import Term
 from ..active_set.solver import ActiveSet
 from ..admm.solver import ADMM
 from ..base import Solver
@@ -48,7 +49,7 @@ class Scout:
         """The problem, or a lasso on its stored atoms with the signs and zeros that it fixes."""
         if self.solver is not _STAND_IN:
             return problem
-        stack, terms = problem.dictionary, {}
+        stack, terms = problem.dictionary, dict[str, Term]()
         lam = SMALL_LAM * (np.abs(stack.adjoint(query)).max() or 1.0)
         blocks = tuple(block for block in problem.blocks if block.name in stack.slices)
         for block in blocks:
