@@ -18,6 +18,7 @@ from .errors import SolverError as SolverError
 from .errors import SparseFRError as SparseFRError
 from .estimator.batches import solve as solve
 from .estimator.classifier import Classifier as Classifier
+from .estimator.learned import Learned as Learned
 from .estimator.pipeline import face_pipeline as face_pipeline
 from .experiments.comparison import compare_solvers as compare_solvers
 from .experiments.evaluation import evaluate as evaluate
@@ -41,10 +42,12 @@ from .modeling.dictionaries import Centroids as Centroids
 from .modeling.dictionaries import Dictionary as Dictionary
 from .modeling.dictionaries import Gallery as Gallery
 from .modeling.dictionaries import Identity as Identity
+from .modeling.dictionaries import Subspaces as Subspaces
 from .modeling.dictionaries import Variations as Variations
 from .modeling.model import Model as Model
 from .modeling.operators import Operator as Operator
 from .modeling.problem import Problem as Problem
+from .modeling.sets import JointL2 as JointL2
 from .modeling.term import Term as Term
 from .modeling.terms import L1 as L1
 from .modeling.terms import L2 as L2
@@ -61,6 +64,7 @@ from .plots.explanation import Explanation as Explanation
 from .solvers.base import Solver as Solver
 from .stages.base import Stage as Stage
 from .stages.base import Step as Step
+from .stages.per_class import PerClass as PerClass
 from .stages.refit import Refit as Refit
 from .stages.reweight import Reweight as Reweight
 from .stages.vote import Vote as Vote

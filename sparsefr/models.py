@@ -7,10 +7,14 @@ from functools import partial
 
 import numpy as np
 
+from .data.pixels import is_count
 from .modeling import maps, rules
-from .modeling.dictionaries import Centroids, Gallery, Identity, Variations
+from .modeling.dictionaries import Centroids, Gallery, Identity, Subspaces, Variations
 from .modeling.model import Model
+from .modeling.sets import JointL2
 from .modeling.terms import L1, L2, Ball, Exact, GroupL2, NonNegative, Nuclear, Quadratic, SumTo
+from .stages.base import require_number
+from .stages.per_class import PerClass
 from .stages.refit import Refit
 from .stages.registry import NAMED
 from .stages.reweight import Reweight
@@ -37,6 +41,11 @@ __all__ = [
     "hull",
     "llc",
     "sqrt_lasso",
+    "block_src",
+    "lrc",
+    "tptsr",
+    "reweighted_l1",
+    "joint_src",
 ]
 
 
@@ -169,6 +178,42 @@ def _locality(query: np.ndarray, atoms: np.ndarray, sigma: float) -> np.ndarray:
 def sqrt_lasso(lam: float = 0.05) -> Model:
     """min ‖y − Ta‖₂ + λ‖a‖₁, the square-root lasso, whose λ need not follow the noise level."""
     return Model(Gallery(lam * L1()), loss=L2())
+
+
+def block_src(lam: float = 0.05) -> Model:
+    """min ½‖y − Ta‖² + λ Σ_c ‖T_c a_c‖₂, solved in an orthonormal basis U_c of each class."""
+    return Model(Subspaces(lam * GroupL2()), loss=Quadratic())
+
+
+def lrc() -> PerClass:
+    """min ½‖y − T_c a_c‖² for each class alone: linear regression classification."""
+    return PerClass(Model(Gallery(), loss=Quadratic()))
+
+
+def tptsr(n_kept: int = 50, lam: float = 0.01) -> Refit:
+    """`ridge`, and then `ridge` on the `n_kept` atoms with the least ‖y − aᵢtᵢ‖₂."""
+    require_number(n_kept, is_count, "tptsr needs a whole number n_kept ≥ 1")
+    return Refit(ridge(lam), ridge(lam), keep=partial(_best_alone, count=n_kept))
+
+
+def _best_alone(
+    codes: np.ndarray, queries: np.ndarray, gallery: np.ndarray, count: int
+) -> np.ndarray:
+    excess = codes * (codes * np.vecdot(gallery, gallery) - 2 * queries @ gallery.T)  # over ‖y‖²
+    kept, count = np.zeros(codes.shape, dtype=bool), min(count, len(gallery))
+    np.put_along_axis(kept, np.argpartition(excess, count - 1)[:, :count], True, axis=1)
+    return kept
+
+
+def reweighted_l1(lam: float = 0.001, epsilon: float = 0.2, rounds: int = 4) -> Reweight:
+    """The lasso, and then rounds of ½‖y − Ta‖² + λ Σ wᵢ|aᵢ| with wᵢ = 1 / (|last aᵢ| + ε)."""
+    require_number(epsilon, lambda e: e > 0, "reweighted_l1 needs a positive epsilon")
+    return Reweight(lasso(lam), rounds, weights=lambda a: 1 / (np.abs(a) + epsilon), on="gallery")
+
+
+def joint_src(lam: float = 0.005) -> Model:
+    """min ½ Σ_v ‖y_v − T a_v‖² + λ Σ_j ‖A[:, j]‖₂ over a set of queries. For one, the lasso."""
+    return Model(Gallery(lam * JointL2()), loss=Quadratic())
 
 
 NAMED.update({name: globals()[name] for name in __all__})

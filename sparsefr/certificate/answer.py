@@ -63,7 +63,8 @@ def zero_codes(problem: Problem, n_queries: int) -> Codes:
 def out_of_reach(problem: Problem, queries: np.ndarray, tol: float) -> np.ndarray:
     """Which queries lie too far from the span of the atoms for a Ball or Exact loss."""
     has_identity = len(problem.dictionary.slices) < len(problem.blocks)
-    if not isinstance(problem.loss, Ball) or has_identity or not len(queries):
+    unknown = has_identity or problem.atoms is None
+    if not isinstance(problem.loss, Ball) or unknown or not len(queries):
         return np.zeros(len(queries), dtype=bool)
     units = problem.atoms / np.maximum(problem.dictionary.norms, 1e-300)[:, None]
     fit = np.linalg.lstsq(units.T, queries.T)[0].T

@@ -129,7 +129,7 @@ def _repair(point: Point, dual: np.ndarray, on_support: bool) -> np.ndarray:
     target, held = np.zeros(len(lower)), np.zeros(len(lower), dtype=bool)
     for _ in range(8):  # each pass may push further atoms past their bounds
         dual = np.clip(dual, low, high)
-        correlation = problem.atoms @ dual
+        correlation = problem.dictionary.adjoint(dual[None])[0]
         outside = ~held & ((correlation < lower) | (correlation > upper))
         target[outside], held = np.clip(correlation, lower, upper)[outside], held | outside
         error = (target - correlation)[held]
@@ -138,5 +138,7 @@ def _repair(point: Point, dual: np.ndarray, on_support: bool) -> np.ndarray:
         ):
             break
         free = (dual > low) & (dual < high)
-        dual[free] += np.linalg.lstsq(problem.atoms[np.ix_(held, free)], error)[0]
+        if (atoms := problem.dictionary.rows(np.flatnonzero(held))) is None:
+            break
+        dual[free] += np.linalg.lstsq(atoms[:, free], error)[0]
     return np.clip(dual, low, high)[None]

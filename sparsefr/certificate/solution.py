@@ -105,7 +105,7 @@ class Solution(Printable):
         every = [*earlier, self]
         status = self.status
         for stage in earlier:
-            status = np.where(_severity(stage.status) > _severity(status), stage.status, status)
+            status = np.where(severity(stage.status) > severity(status), stage.status, status)
         return replace(
             self,
             status=status,
@@ -140,7 +140,7 @@ _SHARED = ("solver", "setup_time", "solve_time", "step", "stages")
 _ROWS = [f for f in fields(Solution) if f.name not in _SHARED]
 
 
-def _severity(status: np.ndarray) -> np.ndarray:
+def severity(status: np.ndarray) -> np.ndarray:
     mildest = {"optimal": 0, "heuristic": 1, "inaccurate": 2, "limit": 3, "infeasible": 5}
     return np.array([mildest.get(kind, 4) for kind in status])
 

@@ -72,8 +72,10 @@ def _refitted(point: Point, keep_sums: bool) -> Codes:
         fitted &= (problem.loss.l1 + problem.loss.l2 > 0) | problem.loss.fixed_zero
     x = problem.dictionary.join(point.coef)[0].astype(float)
     used = np.flatnonzero(x)
+    if (atoms := problem.dictionary.rows(used)) is None:
+        return point.coef
     reach = np.sqrt(np.abs(x[used]) / np.maximum(problem.dictionary.norms[used], 1e-300))
-    matrix, target = problem.atoms[used][:, fitted].T, residual[fitted]
+    matrix, target = atoms[:, fitted].T, residual[fitted]
     for own in problem.dictionary.slices.values() if keep_sums else ():
         members = (own.start <= used) & (used < own.stop)
         matrix, target = (
@@ -83,7 +85,7 @@ def _refitted(point: Point, keep_sums: bool) -> Codes:
     change = reach * np.linalg.lstsq(matrix * reach, target)[0]
     x[used] += change
     coef = point.coef | problem.dictionary.split(x[None])
-    rest = residual - change @ problem.atoms[used]
+    rest = residual - change @ atoms
     for name in pixels:
         coef[name], rest = coef[name] + rest * (coef[name] != 0), rest * (coef[name][0] == 0)
     return coef

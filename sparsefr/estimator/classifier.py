@@ -3,6 +3,7 @@
 import contextlib
 import pickle
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import cloudpickle
@@ -17,11 +18,12 @@ from ..data.pixels import as_shape
 from ..errors import InputError, ModelError, SparseFRError
 from ..features.fitted import FittedFeatures
 from ..features.thumbnails import Thumbnails
-from ..modeling.context import Training
+from ..modeling.context import Training, to_features
 from ..modeling.problem import Problem
-from ..solvers.active_set.homotopy import RegularizationPath, regularization_path
+from ..solvers.active_set.homotopy import RegularizationPath
 from ..solvers.auto import resolve_solver
 from ..solvers.base import Solver
+from ..solvers.grid_path import regularization_path
 from ..stages import registry
 from ..stages.base import declare
 from ..stages.single import Single
@@ -95,13 +97,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
     ) -> Self:
         """The rest of `fit`, on these rows of features that several classifiers may share."""
         shape, normalize = features.image_shape, bool(self.normalize)
-        training = Training(
-            features.gallery[rows], labels[rows], shape, normalize, features.transform
-        )
+        transform = partial(to_features, transform=features.transform)
+        training = Training(features.gallery[rows], labels[rows], shape, normalize, transform)
         fitted = Fitted.make(self.model_, solver, training)
         singles = fitted.plan.singles()
-        if any(single.atoms is None for single in singles):
-            raise ModelError("To classify, a model needs atoms with labels, as Gallery has.")
+        if any(not single.classifies for single in singles):
+            raise ModelError(
+                "To classify, a model needs atoms with labels, as Gallery has, or its own rule."
+            )
         self.solver_choice_ = "\n".join(dict.fromkeys(single.reason for single in singles))
         self.classes_, self.fitted_ = training.classes, fitted
         return self
@@ -142,9 +145,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return single.decide(judged, problem, queries)
 
     def path(self, y: Any, down_to: float = 0.0, stage: int = 0) -> RegularizationPath:
-        """One query's codes for every λ, from the one that gives zero down to `down_to`."""
-        _, problem, query = self._posed(self._one_query(y), stage)
-        return regularization_path(problem, query, self.classes_, down_to)
+        """One query's codes for every λ, from the one that gives zero down to `down_to`.
+
+        For models other than the lasso and its kin, they are solved on a grid of λ.
+        """
+        single, problem, query = self._posed(self._one_query(y), stage)
+        return regularization_path(problem, query, single.training.classes, down_to, single.solver)
 
     def explain(self, y: Any, *, truth: Any = None, mask: Any = None) -> "Explanation":
         """One query's parts, code and residuals as a figure, with the class `truth` marked."""

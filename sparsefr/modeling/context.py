@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,16 @@ def require_picture(image_shape: tuple[int, int] | None, user: str) -> tuple[int
     return image_shape
 
 
+class InFeatures(NamedTuple):
+    """Rows that skip the features, though not a stage's further transform, such as its crop."""
+
+    rows: np.ndarray
+
+
+def to_features(rows: Any, transform: Callable[[Any], np.ndarray] = np.asarray) -> np.ndarray:
+    return rows.rows if isinstance(rows, InFeatures) else transform(rows)
+
+
 @dataclass(frozen=True, eq=False)
 class Training:
     """The labelled samples that dictionaries are built from.
@@ -40,9 +50,10 @@ class Training:
     labels: np.ndarray
     image_shape: tuple[int, int] | None = None
     normalize: bool = False
-    transform: Callable[[np.ndarray], np.ndarray] = np.asarray
+    transform: Callable[[Any], np.ndarray] = to_features
     tile: np.ndarray | None = field(default=None, repr=False)  # marks it in the whole picture
     missing: np.ndarray | None = field(default=None, repr=False)  # marks pixels that are hidden
+    is_subset: bool = field(default=False, repr=False)  # other classes have been left out
     _scaled: list[np.ndarray] = field(default_factory=list, init=False, repr=False)
 
     @cached_property
@@ -64,6 +75,10 @@ class Training:
         if parts and parts[0] is self.samples and not self._scaled:
             self._scaled.append(stack[: len(self.samples)])
         return stack
+
+    def take(self, rows: np.ndarray) -> "Training":
+        """The same data with these samples alone."""
+        return replace(self, samples=self.samples[rows], labels=self.labels[rows], is_subset=True)
 
     def hide(self, missing: np.ndarray) -> "Training":
         """The same data with the missing pixels set to zero."""
@@ -105,6 +120,7 @@ class Context:
     image_shape: tuple[int, int] | None = None
     queries: np.ndarray | None = None
     tile: np.ndarray | None = None
+    in_set: bool = False  # the queries will be joined into sets
 
     def picture(self, user: str) -> tuple[int, int]:
         """The shape of the vector as a picture, or a ModelError that names `user`."""

@@ -15,7 +15,7 @@ from .recognition import recognized
 from .term import Change, Term, operator_name
 
 
-def _required_arguments(f: Callable[..., Any]) -> list[str]:
+def required_arguments(f: Callable[..., Any]) -> list[str]:
     parameters = inspect.signature(f).parameters.values()
     named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
     return [parameter.name for parameter in named if parameter.default is parameter.empty]
@@ -41,7 +41,7 @@ class Custom(Term):
 
     @property
     def _wanted(self) -> list[str]:
-        return _required_arguments(self.f)[1:]
+        return required_arguments(self.f)[1:]
 
     @property
     def needs_pixels(self) -> bool:
@@ -97,4 +97,4 @@ class Coupling:
 
     @property
     def names(self) -> list[str]:
-        return _required_arguments(self.f)
+        return required_arguments(self.f)

@@ -4,16 +4,18 @@ import warnings
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 import scipy.sparse
 
 from ..errors import InputError, ModelError, Printable
-from ..kernels.rows import largest
+from ..kernels.rows import largest, unit_rows
 from ..validation import as_finite_rows, as_labels
-from .context import Training, reads_pixels
+from .context import InFeatures, Training, reads_pixels
 from .elastic import Elastic
+from .operators import as_atoms
 from .term import Term
 
-Built = tuple[np.ndarray | None, np.ndarray | None]
+Built = tuple[Any, np.ndarray | None]
 
 
 class Dictionary(Printable):
@@ -71,6 +73,17 @@ class Centroids(Dictionary):
         return means, classes
 
 
+class Subspaces(Dictionary):
+    """U: an orthonormal basis of each class's span, so that ‖u_c‖₂ is the length of its part."""
+
+    symbols = ("U", "u")
+
+    def atoms(self, training: Training) -> Built:
+        samples, classes = unit_rows(training.samples), training.classes
+        bases = [scipy.linalg.orth(samples[training.labels == label].T).T for label in classes]
+        return np.vstack(bases), np.repeat(classes, [len(basis) for basis in bases])
+
+
 class Variations(Dictionary):
     """V: each sample minus its class mean, shared by all classes (Deng, Hu and Guo 2012).
 
@@ -120,16 +133,39 @@ class Identity(Dictionary):
 
 
 class Atoms(Dictionary):
-    """D: atoms of your own, one a row. Without `labels`, all classes share them."""
+    """D: atoms of your own, one a row. Without `labels`, all classes share them.
+
+    `rows` is an array, a SciPy sparse array or a LinearOperator. The last two are never made dense,
+    and so cannot pass through features. `transformed=True` says that they are features already.
+    """
 
     needs_training = False
 
     def __init__(
-        self, rows: Any, penalty: Term | None = None, labels: Any = None, *, name: str | None = None
+        self,
+        rows: Any,
+        penalty: Term | None = None,
+        labels: Any = None,
+        *,
+        transformed: bool = False,
+        name: str | None = None,
     ) -> None:
         super().__init__(penalty, name=name)
-        self.rows = as_finite_rows(rows, "the atoms").copy()
-        self.labels = None if labels is None else as_labels(labels, len(self.rows), "the atoms")
+        self.rows = as_atoms(rows, "the atoms")
+        self.rows = self.rows.copy() if isinstance(self.rows, np.ndarray) else self.rows
+        count, self.transformed = self.rows.shape[0], transformed
+        self.labels = None if labels is None else as_labels(labels, count, "the atoms")
 
     def atoms(self, training: Training) -> Built:
-        return training.transform(self.rows), self.labels
+        def transform(rows: np.ndarray) -> np.ndarray:
+            return training.transform(InFeatures(rows) if self.transformed else rows)
+
+        if isinstance(self.rows, np.ndarray):
+            return transform(self.rows), self.labels
+        probe = np.random.default_rng(0).random((1, self.rows.shape[1]))
+        if not np.array_equal(transform(probe), probe):
+            raise ModelError(
+                "Sparse or matrix-free atoms cannot pass through features, a mask, Vote or Whiten. "
+                "If they are features already, pass transformed=True. Otherwise pass an array."
+            )
+        return self.rows, self.labels

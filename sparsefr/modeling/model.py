@@ -7,14 +7,14 @@ import numpy as np
 
 from ..data.pixels import as_shape
 from ..errors import InputError, ModelError, Printable, abridge
-from ..validation import as_finite_rows, as_labels
+from ..validation import as_labels
 from . import rules
 from .cone_form import require_convex
 from .context import Context, Training
 from .custom import Coupling, Custom
 from .dictionaries import Dictionary
 from .elastic import Elastic
-from .operators import Dense, Eye, Operator, Stack
+from .operators import Dense, Eye, Implicit, Operator, Stack, as_atoms
 from .problem import RESIDUAL, Block, Problem, parts
 from .shortcuts import is_built_in, vetted
 from .term import Term, for_query, query_data, summands
@@ -69,10 +69,15 @@ class Model(Printable):
         training = training or stand_in_training([self], image_shape)
         built = {d.name: _build(d, training) for d in self.dictionaries}
         size, shape = training.samples.shape[1], training.image_shape
-        stored = {name: atoms for name, (atoms, _) in built.items() if atoms is not None}
+        given = {name: atoms for name, (atoms, _) in built.items() if atoms is not None}
+        stored = {name: atoms for name, atoms in given.items() if isinstance(atoms, np.ndarray)}
         stack = training.stack(list(stored.values()))
         shares = np.split(stack, np.cumsum([len(atoms) for atoms in stored.values()], dtype=int))
-        operators: dict[str, Operator] = dict(zip(stored, map(Dense, shares), strict=False))
+        dense = dict(zip(stored, map(Dense, shares), strict=False))
+        operators: dict[str, Operator] = {
+            name: dense.get(name) or Implicit(atoms, training.normalize)
+            for name, atoms in given.items()
+        }
         pixels = Context(size, shares[0], None, shape, tile=training.tile)
 
         blocks, declared = [], {}
@@ -84,12 +89,14 @@ class Model(Printable):
         for dictionary in self.dictionaries:
             name, labels = dictionary.name, built[dictionary.name][1]
             operator, context = operators.get(name) or Eye(size), pixels
-            if name in stored:
-                context = Context(len(operator.array), operator.array, labels, shape)
+            if name in given:
+                atoms = operator.array if name in stored else given[name]
+                context = Context(operator.shape[0], atoms, labels, shape)
             declared[name] = terms[name], context
             blocks.append(Block(name, operator, terms[name].bind(context), labels))
         declared[RESIDUAL] = terms[RESIDUAL], pixels
-        loss, whole = terms[RESIDUAL].bind(pixels), Stack(operators, size, stack)
+        whole = Stack(operators, size, stack if len(stored) == len(given) else None)
+        loss = terms[RESIDUAL].bind(pixels)
         return _checked(Problem(tuple(blocks), loss, whole, couplings, declared))
 
     def formula(self, latex: bool = False) -> str:
@@ -160,7 +167,7 @@ def _build(dictionary: Dictionary, training: Training) -> tuple[Any, Any]:
         raise ModelError(f"{type(dictionary).__name__}.atoms must return (rows, labels or None).")
     if built[0] is None:
         return None, None
-    atoms = as_finite_rows(built[0], what)
+    atoms = as_atoms(built[0], what)
     if atoms.shape[1] != training.samples.shape[1]:
         raise InputError(
             f"Expected rows of {training.samples.shape[1]} features, but {what} have shape "
@@ -169,8 +176,11 @@ def _build(dictionary: Dictionary, training: Training) -> tuple[Any, Any]:
     if built[1] is None:
         return atoms, None
     labels = built[1]
-    if labels is not training.labels or len(labels) != len(atoms):
-        labels = as_labels(labels, len(atoms), what)
+    if labels is not training.labels or len(labels) != atoms.shape[0]:
+        labels = as_labels(labels, atoms.shape[0], what)
+        if training.is_subset and isinstance(atoms, np.ndarray):
+            own = np.isin(labels, training.classes)
+            atoms, labels = atoms[own], labels[own]
         unknown = set(labels.tolist()) - set(training.classes.tolist())
         if unknown:
             listed = abridge(sorted(unknown))

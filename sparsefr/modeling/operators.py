@@ -7,11 +7,17 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy.sparse
+import scipy.sparse.linalg
 
+from ..errors import InputError, ModelError
 from ..kernels.products import product
 from ..kernels.rows import lengths
+from ..validation import as_finite_rows
 
 Codes = dict[str, np.ndarray]
+MAX_TAKEN = 2**22  # entries that are made dense at a time, of atoms that are not stored
+PROBES = 32  # random products, from which the atoms' lengths are estimated
 
 
 class Operator:
@@ -23,6 +29,7 @@ class Operator:
     shape: tuple[int, int]
     array: Any = None
     norms: np.ndarray
+    has_expression = True
 
     def apply(self, codes: np.ndarray) -> np.ndarray:
         """Dx"""
@@ -41,6 +48,12 @@ class Operator:
         units = np.zeros((len(atoms), self.shape[0]))
         units[np.arange(len(atoms)), atoms] = 1
         return Dense(self.apply(units))
+
+    def rows(self, atoms: np.ndarray) -> Any:
+        """The atoms with these numbers as an array, or None if too many would have to be made."""
+        if self.array is not None:
+            return self.array[atoms]
+        return self.take(atoms).array if len(atoms) * max(self.shape) <= MAX_TAKEN else None
 
     @cached_property
     def max_norm(self) -> float:
@@ -78,6 +91,62 @@ class Eye(Operator):
 
     def expression(self, x: cp.Expression) -> cp.Expression:
         return x
+
+
+class Implicit(Operator):
+    """Atoms that are the rows of a sparse array or of a LinearOperator, scaled if `normalize`.
+
+    Unless they are to be scaled, a LinearOperator's `norms` are estimates, which only set units.
+    """
+
+    def __init__(self, matrix: Any, normalize: bool) -> None:
+        self.matrix, self.shape = matrix, matrix.shape
+        self.has_expression = scipy.sparse.issparse(matrix)
+        if self.has_expression:
+            norms = scipy.sparse.linalg.norm(matrix, axis=1)
+        else:
+            norms = np.sqrt(_squared_norms(matrix, normalize or self.shape[1] <= PROBES))
+        if not np.isfinite(norms).all():
+            raise InputError("Found NaN or infinity in the atoms.")
+        self.scale = 1 / np.where(norms > 0, norms, 1) if normalize else np.ones(len(norms))
+        self.norms = norms * self.scale
+
+    def apply(self, codes: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray((self.matrix.T @ (codes * self.scale).T).T, dtype=float)
+
+    def adjoint(self, vectors: np.ndarray) -> np.ndarray:
+        return np.multiply((self.matrix @ vectors.T).T, self.scale, order="C")
+
+    def expression(self, x: cp.Expression) -> cp.Expression:
+        if not self.has_expression:
+            raise ModelError("cvxpy needs the atoms' entries, which a LinearOperator hides.")
+        return self.matrix.T @ cp.multiply(self.scale, x)
+
+
+def _squared_norms(matrix: Any, exact: bool) -> np.ndarray:
+    """Σ (Dᵀv)² over all unit vectors v, or its mean over a few random ones."""
+    (n, m), rng = matrix.shape, np.random.default_rng(0)
+    total = np.zeros(n)
+    for number in range(m if exact else PROBES):
+        probe = np.eye(1, m, number)[0] if exact else rng.standard_normal(m) / np.sqrt(PROBES)
+        total += (matrix @ probe) ** 2
+    return total
+
+
+def as_atoms(rows: Any, what: str) -> Any:
+    """Checked atoms: a matrix of floats, a sparse array, or a LinearOperator."""
+    is_sparse = scipy.sparse.issparse(rows)
+    if not (is_sparse or isinstance(rows, scipy.sparse.linalg.LinearOperator)):
+        return as_finite_rows(rows, what)
+    if len(rows.shape) != 2 or not all(rows.shape) or np.dtype(rows.dtype).kind == "c":
+        raise InputError(f"Expected {what} as real rows, but got {rows!r}.")
+    if is_sparse:
+        return scipy.sparse.csr_array(rows, dtype=float, copy=True)
+    try:
+        rows.rmatvec(np.zeros(rows.shape[0]))
+    except NotImplementedError as error:
+        raise InputError(f"The LinearOperator of {what} needs rmatvec, which gives Dx.") from error
+    return rows
 
 
 @dataclass(eq=False)

@@ -43,7 +43,8 @@ class Problem:
     """minimize loss(r) + Σ penalty_b(x_b) + Σ couplings, subject to y = Σ D_b x_b + r
 
     `dictionary` stacks the operators of all blocks but the identity, in order, and `atoms` is its
-    array. A term that depends on the query holds a row for each query of the batch.
+    array, or None unless all are dense. A term that depends on the query holds a row for each query
+    of the batch.
     """
 
     blocks: tuple[Block, ...]

@@ -2,22 +2,30 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from ..errors import ModelError
 from ..kernels.products import class_distances, class_sums
 from ..kernels.rows import lengths
+from .operators import Stack
 from .problem import Problem
 from .term import Term
 
 
 class ClassAtoms:
-    """The atoms that have labels, from all blocks, indexed by class."""
+    """The atoms that have labels, from all blocks, indexed by class.
+
+    `atoms` is None unless they are all dense.
+    """
 
     def __init__(self, problem: Problem, n_classes: int) -> None:
         blocks = [block for block in problem.blocks if block.labels is not None]
         self.names = [block.name for block in blocks]
-        self.atoms = _joined([block.atoms for block in blocks], axis=0)
+        arrays = [block.atoms for block in blocks]
+        self.atoms: Any = None if any(a is None for a in arrays) else _joined(arrays, axis=0)
+        self.operator = Stack({block.name: block.operator for block in blocks}, problem.n_features)
         self.labels = _joined([block.labels for block in blocks], axis=0)
         self.order = np.argsort(self.labels, kind="stable")
         self.ends = np.cumsum(np.bincount(self.labels, minlength=n_classes))
@@ -27,6 +35,14 @@ class ClassAtoms:
 
     def members(self) -> list[np.ndarray]:
         return np.split(self.order, self.ends[:-1])
+
+    def part(self, code: np.ndarray, members: np.ndarray) -> np.ndarray:
+        """What these atoms contribute to each query."""
+        if self.atoms is not None:
+            return code[:, members] @ self.atoms[members]
+        own = np.zeros_like(code)
+        own[:, members] = code[:, members]
+        return self.operator.apply(own)
 
     def sizes(self, coef: dict[str, np.ndarray], support: dict[str, np.ndarray]) -> np.ndarray:
         """‖a_c‖₁ for each query and class."""
@@ -45,7 +61,13 @@ class Decomposition:
     coef: dict[str, np.ndarray]
     parts: dict[str, np.ndarray]
     loss: Term  # bound, with each query's weights
-    classes: ClassAtoms
+    _classes: ClassAtoms | None
+
+    @property
+    def classes(self) -> ClassAtoms:
+        if self._classes is None:
+            raise ModelError("No atom has a label, so the rule can read only coef and parts.")
+        return self._classes
 
     @property
     def code(self) -> np.ndarray:
@@ -75,12 +97,14 @@ class Decomposition:
 
     def class_parts(self) -> Iterator[np.ndarray]:
         """T_c a_c for each class in turn."""
-        code, atoms = self.code, self.classes.atoms
-        return (code[:, members] @ atoms[members] for members in self.classes.members())
+        code = self.code
+        return (self.classes.part(code, members) for members in self.classes.members())
 
     def distances(self, targets: np.ndarray) -> np.ndarray:
         """‖target − T_c a_c‖₂ for each query and class."""
         classes = self.classes
+        if classes.atoms is None:
+            return np.column_stack([lengths(targets - part) for part in self.class_parts()])
         if np.shape(targets) != self.queries.shape:  # the kernel checks no bounds
             targets = np.broadcast_to(targets, self.queries.shape).astype(float, order="C")
         return class_distances(targets, self.code, classes.atoms, classes.order, classes.ends)

@@ -25,6 +25,8 @@ from .forms import suits_splitting
 from .peers.estimators import Celer, Skglm, Sklearn
 from .peers.omp import OMP
 from .peers.spams import Spams
+from .projected_newton import ProjectedNewton
+from .whole_cvxpy import WholeCvxpy
 
 NATIVE: dict[str, Solver] = {
     s.name: s for s in (Direct(), ActiveSet(), Homotopy(), InteriorPoint(), ADMM())
@@ -53,13 +55,29 @@ class Auto(Solver):
 
     name = "auto"
     takes_fixed_zero = True
+    needs_entries = False
 
     def __post_init__(self) -> None:
         if self.tol is not None:
             super().__post_init__()
 
+    def objection(self, problem: Problem) -> str | None:
+        if problem.atoms is None and not _for_operators(problem):
+            return f"only fista takes a LinearOperator, and {Fista().objection(problem)}"
+        return None
+
     def choose(self, problem: Problem) -> tuple[list[Solver], str]:
         """The solvers to try in turn, and why the first was chosen."""
+        if problem.atoms is None:
+            chosen, passed_over = _for_operators(problem), " The atoms are not a dense array."
+        else:
+            chosen, passed_over = self._for_arrays(problem)
+        if self.tol is not None:
+            chosen = [solver.with_options(tol=self.tol) for solver in chosen]
+        reason = f"{chosen[0].name}: the fastest solver that can take this model.{passed_over}"
+        return chosen, reason
+
+    def _for_arrays(self, problem: Problem) -> tuple[list[Solver], str]:
         admm = ADMM(max_iter=500) if problem.atoms.size < _SMALL else ADMM()
         iterative = [InteriorPoint(), admm]
         if has_conjugates(problem) and suits_splitting(problem):
@@ -74,12 +92,7 @@ class Auto(Solver):
             passed_over += f" Not {solver.name}, as {reason}."
         else:
             del chosen[0]
-        if self.tol is not None:
-            chosen = [solver.with_options(tol=self.tol) for solver in chosen]
-        return (
-            chosen,
-            f"{chosen[0].name}: the fastest solver that can take this model.{passed_over}",
-        )
+        return chosen, passed_over
 
     def prepare(self, problem: Problem) -> tuple[list[Engine], str]:
         solvers, reason = self.choose(problem)
@@ -112,6 +125,25 @@ class Auto(Solver):
         return Answer(*claim, _judged=solution)
 
 
+def _for_operators(problem: Problem) -> list[Solver]:
+    solvers = ProjectedNewton(), Fista(), WholeCvxpy(Cvxpy("CLARABEL"))
+    return [solver for solver in solvers if solver.objection(problem) is None]
+
+
+def _objection(solver: Solver, problem: Problem) -> str | None:
+    if problem.atoms is None and solver.needs_entries:
+        return (
+            "it needs the entries of one dense dictionary, which sparse atoms, a LinearOperator "
+            "and JointL2 over a set do not have"
+        )
+    return solver.objection(visible(problem, solver))
+
+
+def _adapted(solver: Solver, problem: Problem) -> Solver:
+    whole = problem.atoms is None and isinstance(solver, Cvxpy)
+    return WholeCvxpy(solver, solver.tol) if whole else solver  # type: ignore[arg-type]
+
+
 def _error(solution: Solution) -> np.ndarray:
     return np.maximum(solution.gap, solution.infeasibility)
 
@@ -138,12 +170,13 @@ def set_up(problem: Problem, solver: Solver) -> tuple[Engine, str]:
 
     Raises a SolverError that says why the solver cannot take the problem, and which ones can.
     """
-    if (reason := solver.objection(visible(problem, solver))) is not None:
+    solver = _adapted(solver, problem)
+    if (reason := _objection(solver, problem)) is not None:
         exact = (other for other in (NATIVE | RIVALS).values() if not other.heuristic)
         others = [*exact, *(Cvxpy(name) for name in installed())]
-        able = ", ".join(other.name for other in others if other.objection(problem) is None)
+        able = ", ".join(o.name for o in others if not _objection(_adapted(o, problem), problem))
         error = SolverError(
-            f"Cannot use {solver.name}: {reason}. These can take the model: {able}."
+            f"Cannot use {solver.name}: {reason}. These can take the model: {able or 'none'}."
         )
         error.refusal = Refusal(reason)
         raise error

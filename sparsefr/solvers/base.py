@@ -38,6 +38,8 @@ class Solver:
     name = "Solver"  # by default, the class's
     # Unless a solver reads `fixed_zero`, it gets each query's problem without those atoms.
     takes_fixed_zero = False
+    # Unless this is False, it never gets sparse or matrix-free atoms, or a JointL2 over a set.
+    needs_entries = True
 
     def __init_subclass__(cls) -> None:
         cls.name = vars(cls).get("name", cls.__name__)

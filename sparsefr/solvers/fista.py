@@ -39,6 +39,7 @@ class Fista(Iterative):
     restart: bool = True
 
     takes_fixed_zero = True
+    needs_entries = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -6,7 +6,7 @@ for each atom has one row for all queries, or a row for each.
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.linalg
@@ -14,9 +14,10 @@ import scipy.linalg
 from ..cones.program import NONNEGATIVE, SEMIDEFINITE
 from ..modeling.elastic import MAX_FORM_SIZE, Elastic, QuadraticForm, elastic_part, is_nonzero
 from ..modeling.problem import RESIDUAL, Problem, parts
+from ..modeling.sets import Repeated
 from ..modeling.shortcuts import leaves
 from ..modeling.term import Term, Transformed, add, summands
-from ..modeling.terms import Ball, Huber, Nuclear, SumTo
+from ..modeling.terms import Ball, GroupL2, Huber, Nuclear, SumTo
 from .base import Refusal
 
 _BY_ATOM = ("l1", "l2", "nonnegative", "fixed_zero")
@@ -224,6 +225,38 @@ def as_robust(problem: Problem) -> Robust | Refusal:
         return refusal
     slopes = np.asarray(slope) + np.zeros((1, problem.n_features))
     return Robust(slopes, variance, identity, **_arrays(problem, nets, {}))
+
+
+class JointLasso(NamedTuple):
+    """½ curvature · ‖Y − XD‖² + Σ_j weightⱼ‖X[:, j]‖₂, where Y has a row for each query of a set.
+
+    `weights` has a row for all sets or for each, and is infinite for an atom that is left out.
+    """
+
+    atoms: np.ndarray
+    weights: np.ndarray
+    curvature: float
+
+
+def as_joint_lasso(problem: Problem) -> JointLasso | Refusal:
+    """JointL2 on one dense dictionary, under a Quadratic loss."""
+    refusal = Refusal("it takes only JointL2 on one dense dictionary, under a Quadratic loss")
+    loss: Any = problem.loss
+    operator, net = problem.blocks[0].operator, elastic_part(problem.blocks[0].penalty)
+    if not isinstance(operator, Repeated) or operator.one.array is None:
+        return refusal
+    rest = [term for term in summands(problem.blocks[0].penalty) if term is not net]
+    if len(problem.blocks) > 1 or problem.couplings or len(rest) != 1:
+        return refusal
+    joint, factor, weights = _unwrapped(rest[0])
+    fixed = (net.fixed_zero | np.zeros((1, operator.shape[0]), bool)).reshape(
+        -1, operator.count, operator.one.shape[0]
+    )
+    plain = net.is_quadratic and not is_nonzero(net.l2) and np.all(fixed == fixed[:, :1])
+    is_round = _is_quadratic(loss) and not np.ndim(loss.l2) and loss.l2
+    if not (isinstance(joint, GroupL2) and factor and weights is None and plain and is_round):
+        return refusal
+    return JointLasso(operator.one.array, np.where(fixed[:, 0], np.inf, factor), loss.l2)
 
 
 def prox_refusal(problem: Problem) -> Refusal | None:

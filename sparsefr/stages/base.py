@@ -65,6 +65,13 @@ class Stage(Printable):
         """
         raise ModelError(f"{type(self).__name__} must define run(self, solve, queries).")
 
+    def share(self, step: int, values: np.ndarray) -> np.ndarray:
+        """A step's part of the weights or marks that an outer stage gives for a longer code.
+
+        Only a stage that joins the codes of its steps needs this.
+        """
+        return values
+
     @property
     def needs_pixels(self) -> bool:
         """Whether it treats a sample's entries as pixels. By default, whether a model does."""

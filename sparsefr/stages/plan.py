@@ -15,6 +15,7 @@ from ..solvers.auto import resolve_solver
 from ..solvers.base import Solver
 from ..validation import as_finite_rows
 from .base import Stage, Step, declare
+from .sets import pooled_scores
 from .single import UNCHANGED, Changes, Single
 
 
@@ -51,8 +52,9 @@ class Staged:
         solved: list[Solution] = []
 
         def solve(step: Any, given: Any, *, classes: Any = None, **others: Any) -> Solution:
+            outer = changes
             if isinstance(step, int | np.integer):
-                step, plan = self.steps[step]
+                outer, (step, plan) = self._shared(changes, int(step)), self.steps[step]
             else:
                 step, plan = self._set_up(step if isinstance(step, Step) else Step(step), UNCHANGED)
             given = as_finite_rows(given, "the queries of a stage")
@@ -64,18 +66,34 @@ class Staged:
             own = Changes(
                 classes, **{key: value for key, value in others.items() if value is not None}
             )
-            found = plan.solve(given, self._nested(changes, own, plan.training), calls)
+            found = plan.solve(given, self._nested(outer, own, plan.training), calls)
             solved.append(replace(found, step=step.name) if step.name else found)
             return solved[-1]
 
         result = self.stage.run(solve, queries)
         if not isinstance(result, Solution):
             raise ModelError(f"{type(self.stage).__name__}.run must return a Solution of solve.")
+        if changes.sets is not None and result.scores is not None:  # a stage may score row by row
+            scores = pooled_scores(result.scores, changes.sets)
+            labels = self.training.classes[scores.argmax(axis=1)]
+            result = replace(result, scores=scores, predictions=labels)
         others = [solution for solution in solved if solution.coef is not result.coef]
         if len(others) < len(solved):
             return result.after(others) if others else result
         # The stage made codes of its own out of all its solves.
         return replace(result, **solved[-1].after(solved[:-1]).totals(), stages=solved, step="")
+
+    def _shared(self, outer: Changes, number: int) -> Changes:
+        """The outer changes, cut to a step whose codes are only a part of the stage's."""
+        if not (outer.atoms or outer.weights):
+            return outer
+        sizes = {b.name: b.size for b in self.steps[number][1].singles()[-1].problem.blocks}
+
+        def cut(given: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+            longer = [n for n in given.keys() & sizes if np.shape(given[n])[-1:] > (sizes[n],)]
+            return given | {name: self.stage.share(number, given[name]) for name in longer}
+
+        return replace(outer, atoms=cut(outer.atoms), weights=cut(outer.weights))
 
     def _nested(self, outer: Changes, own: Changes, training: Training) -> Changes:
         """A step's own changes, within those that the stages around this one ask for."""
@@ -101,9 +119,8 @@ class Staged:
         weights |= {name: w * weights.get(name, 1.0) for name, w in own.weights.items()}
         atoms |= {name: np.logical_and(a, atoms.get(name, True)) for name, a in own.atoms.items()}
         classes = own.classes if classes is None else classes
-        return Changes(
-            classes, atoms, weights, own.start or outer.start, own.solver or outer.solver
-        )
+        start, solver = own.start or outer.start, own.solver or outer.solver
+        return Changes(classes, atoms, weights, start, solver, outer.sets)
 
 
 Plan = Single | Staged

@@ -1,4 +1,4 @@
-"""Reweight: iteratively reweighted solves, in which outliers cease to count."""
+"""Reweight: iteratively reweighted solves, against outliers or for nonconvex penalties."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +9,7 @@ from ..certificate.solution import Solution
 from ..data.pixels import is_count
 from ..errors import ModelError
 from ..modeling.context import Training
+from ..modeling.problem import RESIDUAL
 from ..modeling.term import as_real
 from .base import Solve, Stage, Step, require_number
 
@@ -26,9 +27,11 @@ class Reweight(Stage):
     Two options serve queries that are mostly outliers. With `last_quantile`, the quantile falls to
     that in equal steps, but not so that √δ drops below 0.15 of the query's root mean square, which
     spares clean queries. `momentum` weighs by r + momentum · (r − the round before's r).
-    """
 
-    needs_pixels = True
+    With `on` the name of a code, its penalty f(x) becomes f(w∘x) instead. The first round is
+    unweighted, and then w is `weights` of the last round's codes, one a row. Each round is a convex
+    problem with its own certificate, which says nothing about a nonconvex global optimum.
+    """
 
     def __init__(
         self,
@@ -39,29 +42,54 @@ class Reweight(Stage):
         *,
         last_quantile: float | None = None,
         momentum: float = 0.0,
+        on: str = RESIDUAL,
     ) -> None:
+        if on != RESIDUAL and not callable(weights):
+            raise ModelError(
+                f"Reweight(on={on!r}) needs a function, as in weights=lambda a: 1 / (abs(a) + 0.1)."
+            )
         last_quantile = quantile if last_quantile is None else last_quantile
         require_number(rounds, is_count, "Reweight needs a whole number of rounds ≥ 1")
         for share in (quantile, last_quantile):
             require_number(share, lambda q: 0 < q <= 1, "Reweight needs a quantile in (0, 1]")
         require_number(momentum, lambda m: 0 <= m < 1, "Reweight needs a momentum in [0, 1)")
         super().__init__(model)
-        self.model, self.rounds, self.weights, self.momentum = (
-            self.models[0],
-            rounds,
-            weights,
-            momentum,
-        )
+        self.model, self.rounds, self.on = self.models[0], rounds, on
+        self.weights, self.momentum = weights, momentum
         self.quantiles = np.linspace(quantile, last_quantile, rounds)
-        self.titles = [f"{rounds} rounds, each weighing r anew"]
+        self.titles = [f"{rounds} rounds, each weighing {'r' if on == RESIDUAL else on} anew"]
+
+    @property
+    def needs_pixels(self) -> bool:
+        return self.on == RESIDUAL or super().needs_pixels
 
     def steps(self, training: Training) -> list[Step]:
+        if self.on != RESIDUAL:
+            return [Step(self.model, changes=[self.on])]
         samples, missing = training.samples, training.missing
         self.mean = training.scale(samples).mean(axis=0) if len(samples) else 0.0
         self.seen = np.ones(samples.shape[1], dtype=bool) if missing is None else ~missing
         return [Step(self.model, changes=["residual"])]
 
     def run(self, solve: Solve, queries: np.ndarray) -> Solution:
+        if self.on == RESIDUAL:
+            return self._run_on_residual(solve, queries)
+        last = solve(0, queries, weights={self.on: np.ones(())})
+        for _ in range(self.rounds - 1):
+            if self.on not in last.coef:
+                raise ModelError(f"Reweight is on {self.on!r}, but the codes are {[*last.coef]}.")
+            weights = self._own_weights(last.coef[self.on] * last.support[self.on])
+            last = solve(0, queries, weights={self.on: weights}, start=last)
+        return last
+
+    def _own_weights(self, vectors: np.ndarray) -> np.ndarray:
+        assert self.weights is not None
+        weights = as_real(self.weights(vectors), "The weights of Reweight")
+        if not np.all((weights >= 0) & (weights < np.inf)):
+            raise ModelError("The weights of Reweight must be finite and ≥ 0.")
+        return weights
+
+    def _run_on_residual(self, solve: Solve, queries: np.ndarray) -> Solution:
         residuals, seen = queries - self.mean, self.seen
         last: Any = None
         for number in range(self.rounds):
@@ -79,10 +107,7 @@ class Reweight(Stage):
     def _weigh(self, queries: np.ndarray, residuals: np.ndarray, number: int) -> np.ndarray:
         """The weights for the round with this number, counted from 0."""
         if self.weights is not None:
-            weights = as_real(self.weights(residuals), "The weights of Reweight")
-            if not np.all((weights >= 0) & (weights < np.inf)):
-                raise ModelError("The weights of Reweight must be finite and ≥ 0.")
-            return weights
+            return self._own_weights(residuals)
         squares = residuals**2
         floor = 1e-6 * squares.mean(axis=1, keepdims=True) + 1e-300  # a perfect fit has δ = 0
         wide, narrow = np.quantile(squares, self.quantiles[[0, number]], axis=1, keepdims=True)

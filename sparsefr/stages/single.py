@@ -1,6 +1,7 @@
 """One model made ready for a training set: its problem, its solver, and its rule."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,13 @@ from ..modeling.context import Training
 from ..modeling.elastic import Elastic, elastic_part
 from ..modeling.model import Model
 from ..modeling.problem import Problem
+from ..modeling.sets import bound_for_sets
 from ..modeling.shortcuts import leaves
 from ..modeling.term import add, as_real, query_data
 from ..solvers.auto import resolve_solver, set_up
 from ..solvers.base import Solver
 from ..solvers.engine import Engine
+from .sets import over_sets, pooled_scores, solve_jointly, summed
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Changes:
     weights: dict[str, np.ndarray] = field(default_factory=dict)
     start: Solution | None = None
     solver: Any = None
+    sets: np.ndarray | None = None  # each query's set, numbered from 0 in rising order
 
 
 UNCHANGED = Changes()
@@ -53,6 +57,13 @@ class Single:
         self.reason = self._set_up(self.changed(self.problem, expected, 1), None)
         labelled = any(block.labels is not None for block in self.problem.blocks)
         self.atoms = rules.ClassAtoms(self.problem, len(training.classes)) if labelled else None
+        has_rule = model.rule is not rules.residual and len(training.classes) > 0
+        self.classifies = labelled or has_rule
+
+    @cached_property
+    def joint(self) -> Problem | None:
+        """The problem with its JointL2 terms kept apart, or None if it has none."""
+        return bound_for_sets(self.problem)
 
     def _set_up(self, problem: Problem, solver: Any) -> str:
         engine, reason = set_up(problem, self.solver if solver is None else resolve_solver(solver))
@@ -114,19 +125,36 @@ class Single:
             queries.shape,
         ):
             start = None  # it belongs to another problem
-        solution = self.engine(problem, changes.solver).solve(problem, queries, start)
-        self.decide(solution, problem, queries, changes.classes)
+
+        def run(problem: Problem, queries: np.ndarray, start: Any = None) -> Solution:
+            return self.engine(problem, changes.solver).solve(problem, queries, start)
+
+        if changes.sets is None:
+            solution = run(problem, queries, start)
+        elif self.joint is None:
+            solution = summed(run(problem, queries, start), changes.sets)
+        else:
+            joint = self.changed(self.joint.for_queries(queries), changes, len(queries))
+            solution = solve_jointly(run, problem, joint, queries, changes.sets)
+        self.decide(solution, problem, queries, changes.classes, changes.sets)
         if calls is not None:
             calls.append(Call(self, problem, queries, solution))
         return solution
 
     def decide(
-        self, solution: Solution, problem: Problem, queries: np.ndarray, allowed: Any = None
+        self,
+        solution: Solution,
+        problem: Problem,
+        queries: np.ndarray,
+        allowed: Any = None,
+        sets: np.ndarray | None = None,
     ) -> Solution:
         """Fill in the scores, the predictions and the SCI."""
-        if self.atoms is None:
+        if not self.classifies:
             return solution
-        sizes, rule = self.atoms.sizes(solution.coef, solution.support), self.model.rule
+        sizes, rule = np.zeros((len(queries), len(self.training.classes))), self.model.rule
+        if self.atoms is not None:
+            sizes = self.atoms.sizes(solution.coef, solution.support)
         parts = rules.Decomposition(
             queries, solution.coef, solution.parts, problem.loss, self.atoms
         )
@@ -137,12 +165,15 @@ class Single:
                 f"{name} must give a score for each query and class, shape {sizes.shape}, but gave "
                 f"{scores.shape}."
             )
-        solution.classes_used = sizes > 0
-        empty = ~solution.classes_used.any(axis=1)
-        if empty.any():
+        if sets is not None:
+            sizes = over_sets(np.add, sizes, sets)
+        solution.classes_used = None if self.atoms is None else sizes > 0
+        if self.atoms is not None and (empty := ~sizes.any(axis=1)).any():
             scores[empty] = self._closeness(self.atoms, queries[empty])
         if np.isnan(scores).any():
             raise ModelError(f"{name} gave NaN. A class whose code is zero needs a score.")
+        if sets is not None:
+            scores = pooled_scores(scores, sets)
         if allowed is not None:
             best = np.where(allowed, scores, -np.inf).max(axis=1, keepdims=True)
             scores = np.where(allowed, scores, np.minimum(scores, np.nextafter(best, -np.inf)))
@@ -172,4 +203,5 @@ def _structure(problem: Problem, solver: Any) -> tuple:
         ]
         for term in problem.terms.values()
     ]
-    return solver, kinds, [len(query_data(term)) for term in problem.terms.values()]
+    n_arrays = [len(query_data(term)) for term in problem.terms.values()]
+    return solver, kinds, n_arrays, problem.n_features

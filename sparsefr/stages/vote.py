@@ -41,6 +41,9 @@ class Vote(Stage):
                 steps.append(Step(self.model, training.crop(inside, (len(rows), len(columns)))))
         return steps
 
+    def share(self, step: int, values: np.ndarray) -> np.ndarray:
+        return np.array_split(values, len(self.tiles), axis=-1)[step]
+
     def run(self, solve: Solve, queries: np.ndarray) -> Solution:
         pieces = [queries.compress(inside, axis=1) for inside in self.tiles]
         solved = [solve(number, self.training.scale(piece)) for number, piece in enumerate(pieces)]

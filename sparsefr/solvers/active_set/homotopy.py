@@ -10,8 +10,8 @@ from ...kernels.pivoting.following import follow_batch
 from ...kernels.pivoting.state import LIMIT, Dictionary
 from ...modeling.operators import Codes
 from ...modeling.problem import Problem
-from ..base import Callback, Refusal
-from ..forms import as_lasso
+from ..base import Callback
+from ..forms import Lasso
 from .batch import LassoBatch, UnitAtoms
 from .solver import ActiveSet
 
@@ -80,12 +80,16 @@ class RegularizationPath:
     `lambdas` falls from the value at which all penalized coefficients are zero. λ is the largest L1
     weight, and the other L1 weights keep their proportion to it. `lam` is the model's own λ, or
     None under a constraint. `labels` gives the label of each atom, for the codes that have them.
+
+    Unless the path is `exact`, `lambdas` is a grid, λ is the largest factor of a penalty, and `at`
+    only approximates the codes between its points.
     """
 
     lambdas: np.ndarray
     coef: Codes
     lam: float | None
     labels: dict[str, np.ndarray]
+    exact: bool = True
 
     def at(self, lam: float) -> Codes:
         """The codes at any λ on the path."""
@@ -96,16 +100,10 @@ class RegularizationPath:
         return {name: (1 - share) * x[before] + share * x[after] for name, x in self.coef.items()}
 
 
-def regularization_path(
-    problem: Problem, query: np.ndarray, classes: np.ndarray, down_to: float = 0.0
+def exact_path(
+    problem: Problem, lasso: Lasso, query: np.ndarray, labels: dict[str, np.ndarray], down_to: float
 ) -> RegularizationPath:
     """The path of one query (a matrix of one row), down to a λ or to the model's Ball."""
-    lasso = as_lasso(problem)
-    if isinstance(lasso, Refusal) or len(lasso.sums) or not lasso.l1.any():
-        reason = lasso if isinstance(lasso, Refusal) else "it needs an L1 term, and no SumTo"
-        raise SolverError(f"homotopy has no path for this model: {reason}.")
-    if not 0 <= down_to < np.inf:
-        raise InputError(f"down_to must be a λ ≥ 0, not {down_to!r}.")
     space, weight = UnitAtoms(lasso, whiten=False), float(lasso.l1.max())
     batch = LassoBatch(space, lasso, query)
     unit = weight * lasso.curvature * batch.size[0] / batch.typical[0]  # of the kernels' λ
@@ -124,5 +122,5 @@ def regularization_path(
         unit * lams[last_of_ties],
         problem.dictionary.split(batch.unscale(codes[last_of_ties])),
         weight if lasso.radius is None else None,
-        {b.name: classes[b.labels] for b in problem.blocks if b.labels is not None},
+        labels,
     )

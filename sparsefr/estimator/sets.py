@@ -1,0 +1,28 @@
+"""Sets of queries: from the ids that users give to runs of rows that no chunk divides."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..validation import as_labels
+
+
+def as_sets(ids: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The order that brings each set's rows together, and in that order their sets' numbers."""
+    if np.shape(ids) != (count,):
+        raise InputError(
+            f"sets needs an id for each of the {count} queries, but has shape {np.shape(ids)}."
+        )
+    with warnings.catch_warnings(action="ignore"):  # that so many labels look like a regression
+        numbers = np.unique(as_labels(ids, count, "sets"), return_inverse=True)[1]
+    order = np.argsort(numbers, kind="stable")
+    return order, numbers[order]
+
+
+def cut(ends: Any, sets: np.ndarray | None) -> list[slice]:
+    """The chunks between these ends, each moved on to the end of the set that it falls in."""
+    if sets is not None:
+        ends = [0, *np.unique(np.searchsorted(sets, sets[np.array(ends[1:]) - 1], "right"))]
+    return [slice(start, end) for start, end in zip(ends, ends[1:], strict=False)]
