@@ -54,8 +54,7 @@ def reweighting():
 
     for name in ("ORL", "Yale B"):
         X, labels, Y = split(name)
-        lam = sf.stages.registry.parameters(sf.models.reweighted_l1)["lam"]
-        models = "reweighted_l1", sf.models.lasso(lam)
+        models = "reweighted_l1", "lasso"
         fitted = [sf.Classifier(model).fit(X, labels) for model in models]
         rounds, one = (timed(lambda c=c, Y=Y: c.solve(Y[:200]), 1, warm_up=True)[0] for c in fitted)
         print(f"{name}: four rounds cost {rounds / one:.2f} lassos of {one / 0.2:.2f} ms")
@@ -107,10 +106,10 @@ def learning(n_atoms=40, lam=0.05):
         print(f"{name}: objective {np.concatenate(costs).mean():.6f} in {seconds:.2f} s")
 
     sf.Learned(lam * sf.L1(), n_atoms, rounds=1).atoms(training)  # compiles
-    for rounds in (5, 10, 20):
+    for rounds in (10, 20, 50):
         ours = sf.Learned(lam * sf.L1(), n_atoms, rounds=rounds)
         report(f"{rounds} rounds", lambda d=ours: np.split(d.atoms(training)[0], len(classes)))
-    for batch, steps in ((64, 100), (512, 20), (128, 200), (512, 100)):
+    for batch, steps in ((64, 100), (512, 20), (128, 200), (512, 100), (256, 400)):
         options = {"K": n_atoms, "lambda1": lam, "iter": steps, "batchsize": batch}
         options |= {"numThreads": 1, "verbose": False}
         report(

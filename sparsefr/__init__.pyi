@@ -18,7 +18,6 @@ from .errors import SolverError as SolverError
 from .errors import SparseFRError as SparseFRError
 from .estimator.batches import solve as solve
 from .estimator.classifier import Classifier as Classifier
-from .estimator.learned import Learned as Learned
 from .estimator.pipeline import face_pipeline as face_pipeline
 from .experiments.comparison import compare_solvers as compare_solvers
 from .experiments.evaluation import evaluate as evaluate
@@ -44,6 +43,7 @@ from .modeling.dictionaries import Gallery as Gallery
 from .modeling.dictionaries import Identity as Identity
 from .modeling.dictionaries import Subspaces as Subspaces
 from .modeling.dictionaries import Variations as Variations
+from .modeling.learned import Learned as Learned
 from .modeling.model import Model as Model
 from .modeling.operators import Operator as Operator
 from .modeling.problem import Problem as Problem

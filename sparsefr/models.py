@@ -180,7 +180,7 @@ def sqrt_lasso(lam: float = 0.05) -> Model:
     return Model(Gallery(lam * L1()), loss=L2())
 
 
-def block_src(lam: float = 0.05) -> Model:
+def block_src(lam: float = 0.005) -> Model:
     """min ½‖y − Ta‖² + λ Σ_c ‖T_c a_c‖₂, solved in an orthonormal basis U_c of each class."""
     return Model(Subspaces(lam * GroupL2()), loss=Quadratic())
 
@@ -190,7 +190,7 @@ def lrc() -> PerClass:
     return PerClass(Model(Gallery(), loss=Quadratic()))
 
 
-def tptsr(n_kept: int = 50, lam: float = 0.01) -> Refit:
+def tptsr(n_kept: int = 50, lam: float = 0.001) -> Refit:
     """`ridge`, and then `ridge` on the `n_kept` atoms with the least ‖y − aᵢtᵢ‖₂."""
     require_number(n_kept, is_count, "tptsr needs a whole number n_kept ≥ 1")
     return Refit(ridge(lam), ridge(lam), keep=partial(_best_alone, count=n_kept))
@@ -205,7 +205,7 @@ def _best_alone(
     return kept
 
 
-def reweighted_l1(lam: float = 0.001, epsilon: float = 0.2, rounds: int = 4) -> Reweight:
+def reweighted_l1(lam: float = 0.005, epsilon: float = 1.0, rounds: int = 4) -> Reweight:
     """The lasso, and then rounds of ½‖y − Ta‖² + λ Σ wᵢ|aᵢ| with wᵢ = 1 / (|last aᵢ| + ε)."""
     require_number(epsilon, lambda e: e > 0, "reweighted_l1 needs a positive epsilon")
     return Reweight(lasso(lam), rounds, weights=lambda a: 1 / (np.abs(a) + epsilon), on="gallery")

@@ -36,6 +36,11 @@ TAKES = {
     "hull":         "- x x x x  x x x x x  - - -  - - - -",
     "llc":          "x x x x x  x x x x x  - - -  - - - -",
     "sqrt_lasso":   "- - - x x  x x - x -  - - -  - - - -",
+    "block_src":    "- - - x x  x x - x -  x - -  - - - -",
+    "lrc":          "x x x x x  x x x x x  x - x  - - - -",
+    "tptsr":        "x x x x x  x x x x x  x - x  - - - -",
+    "reweighted_l1": "- x x x x  x x x x x  x x x  - - - -",
+    "joint_src":    "- x x x x  x x x x x  x x x  x x x x",
 }  # fmt: skip
 if "ECOS" not in cp.installed_solvers():  # it is an extra on some platforms
     CVXPY.remove("ECOS")

@@ -41,7 +41,9 @@ def by_hand(name, y):
         "hull": (misfit, [a >= 0, cp.sum(a) == 1]),
         "llc": (misfit + 0.001 * cp.sum_squares(cp.multiply(local, a)) / 2, [cp.sum(a) == 1]),
         "sqrt_lasso": (cp.norm2(y - T @ a) + 0.05 * cp.norm1(a), []),
+        "block_src": (misfit + 0.005 * sum(cp.norm2(own(a, c)) for c in CLASSES), []),
     }
+    plain["joint_src"] = plain["lasso"]  # for a query alone
     if name in plain:
         return minimum(*plain[name]), residuals(y, a.value)
     if name == "crc":
@@ -76,7 +78,8 @@ def expected(name):
     return [np.array(column) for column in zip(*(by_hand(name, y) for y in unit(Y)), strict=True)]
 
 
-ONE_PROBLEM = [name for name in sf.models.__all__ if name not in ("rsc", "partitioned")]
+STAGED = "rsc", "partitioned", "lrc", "tptsr", "reweighted_l1"
+ONE_PROBLEM = [name for name in sf.models.__all__ if name not in STAGED]
 
 
 @pytest.mark.parametrize("name", sf.models.__all__)
@@ -147,6 +150,45 @@ def test_partitioned_matches_the_tiles_by_hand():
     assert solution.predictions[0] == np.lexsort((summed, -votes))[0]
     whole = solution.parts["gallery"] + solution.parts["identity"] + solution.residual
     assert whole[0] == pytest.approx(unit(Y[0]))
+
+
+@each_taker("lrc")
+def test_lrc_matches_least_squares_by_class(name, solver):
+    solution = sf.Classifier(name, solver).fit(X, LABELS).solve(Y)
+    codes = np.zeros((3, 30))
+    for c in CLASSES:
+        codes[:, c == LABELS] = np.linalg.lstsq(T[:, c == LABELS], unit(Y).T)[0].T
+    distances = np.array([residuals(y, a) for y, a in zip(unit(Y), codes, strict=True)])
+    assert solution.certified.all()
+    assert -solution.scores == pytest.approx(distances, rel=1e-3)
+    assert solution.objective == pytest.approx(np.sum(distances**2, axis=1) / 2, rel=slack(solver))
+    if solver == "auto":
+        assert solution.coef["gallery"] == pytest.approx(codes)
+        assert np.linalg.norm(solution.residual, axis=1) == pytest.approx(distances.min(axis=1))
+
+
+@each_taker("tptsr")
+def test_tptsr_matches_two_ridges(name, solver):
+    solution = sf.Classifier(sf.models.tptsr(6, 0.01), solver).fit(X, LABELS).solve(Y[0])
+    y, b = unit(Y[0]), np.zeros(30)
+    a = np.linalg.solve(T.T @ T + 0.01 * np.eye(30), T.T @ y)
+    kept = np.argsort(np.linalg.norm(y - (T * a).T, axis=1))[:6]
+    b[kept] = np.linalg.solve(T[:, kept].T @ T[:, kept] + 0.01 * np.eye(6), T[:, kept].T @ y)
+    value = np.sum((y - T @ b) ** 2) / 2 + 0.01 * b @ b / 2
+    assert solution.certified[0] and solution.predictions[0] == residuals(y, b).argmin()
+    assert solution.objective[0] == pytest.approx(value, rel=slack(solver))
+
+
+@each_taker("reweighted_l1")
+def test_reweighted_l1_matches_the_loop_by_hand(name, solver):
+    model = sf.models.reweighted_l1(0.005, epsilon=0.3, rounds=3)
+    solution = sf.Classifier(model, solver).fit(X, LABELS).solve(Y[0])
+    y, a, weights = unit(Y[0]), cp.Variable(30), np.ones(30)
+    for _ in range(3):
+        value = minimum(cp.sum_squares(y - T @ a) / 2 + 0.005 * weights @ cp.abs(a))
+        weights = 1 / (np.abs(a.value) + 0.3)
+    assert solution.certified[0] and len(solution.stages) == 2
+    assert solution.objective[0] == pytest.approx(value, rel=np.sqrt(slack(solver)))
 
 
 def objective(model):

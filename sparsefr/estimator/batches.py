@@ -15,9 +15,10 @@ from ..solvers.auto import resolve_solver
 from ..solvers.base import Solver
 from ..stages.base import Declaration, declare, models_in
 from ..stages.plan import Plan, make_plan
-from ..stages.single import UNCHANGED, Call
+from ..stages.single import UNCHANGED, Call, Changes
 from ..threads import map_in_parallel
 from ..validation import as_queries, require_finite
+from .sets import as_sets, cut
 
 # The entries of a chunk's widest array. Where everything is kept, small chunks would save nothing.
 CHUNK_ENTRIES, KEPT_CHUNK_ENTRIES = 2**19, 2**21
@@ -54,8 +55,12 @@ class Fitted:
         keep: Callable[[Solution], Any],
         n_jobs: int | None = None,
         raw: bool = True,
+        sets: np.ndarray | None = None,
     ) -> list[Any]:
-        """What `keep` takes from each chunk's solution. Queries not `raw` are features already."""
+        """What `keep` takes from each chunk's solution. Queries not `raw` are features already.
+
+        `sets` numbers each query's set, in rising order.
+        """
         widths = [sum(b.size for b in single.problem.blocks) for single in self.plan.singles()]
         width = max([*widths, self.plan.training.samples.shape[1]])
         n_workers = 1 if len(queries) == 1 else joblib.effective_n_jobs(n_jobs)
@@ -67,11 +72,14 @@ class Fitted:
         size = max(size, 64)
         count = min(n_workers * -(-len(queries) // (size * n_workers)), len(queries))
         ends = [len(queries) * index // count for index in range(count + 1)]
-        chunks = [queries[start:end] for start, end in zip(ends, ends[1:], strict=False)]
+        chunks = [(queries[rows], None if sets is None else sets[rows]) for rows in cut(ends, sets)]
         work = functools.partial(self._run_chunk, keep=keep, raw=raw)
         return [*map(work, chunks)] if n_workers == 1 else map_in_parallel(work, chunks, n_workers)
 
-    def _run_chunk(self, chunk: np.ndarray, keep: Callable[[Solution], Any], raw: bool) -> Any:
+    def _run_chunk(self, given: tuple, keep: Callable[[Solution], Any], raw: bool) -> Any:
+        chunk, sets = given
+        if sets is not None:
+            return keep(self.plan.solve(self.prepared(chunk, raw), Changes(sets=sets - sets[0])))
         return keep(self.plan.solve(self.prepared(chunk, raw), UNCHANGED))
 
     def recorded(self, queries: np.ndarray) -> tuple[Solution, list[Call]]:
@@ -87,10 +95,12 @@ def solve(
     *,
     image_shape: tuple[int, int] | None = None,
     n_jobs: int | None = None,
+    sets: Any = None,
 ) -> Solution:
     """Solve a model made of Atoms and Identity for a vector, or for each row of a matrix.
 
-    Nothing is scaled. If the atoms have labels, the Solution has predictions too.
+    Nothing is scaled. If the atoms have labels, the Solution has predictions too. Rows with one id
+    in `sets` are one problem.
     """
     declaration = declare(model)
     width = as_queries(Y).shape[1]
@@ -98,4 +108,8 @@ def solve(
     queries = as_queries(Y, training.samples.shape[1])
     require_finite(queries, "the queries")
     fitted = Fitted.make(declaration, resolve_solver(solver), training)
-    return Solution.concatenate(fitted.run(queries, whole, n_jobs))
+    if sets is None:
+        return Solution.concatenate(fitted.run(queries, whole, n_jobs))
+    order, numbers = as_sets(sets, len(queries))
+    solved = fitted.run(queries[order], whole, n_jobs, sets=numbers)
+    return Solution.concatenate(solved).take(np.argsort(order))

@@ -31,6 +31,7 @@ from ..validation import as_labels, as_matrix, as_queries, is_vector, require_fi
 from . import rejection
 from .batches import Fitted, whole
 from .masks import as_mask, by_mask
+from .sets import as_sets
 
 if TYPE_CHECKING:
     from ..plots.explanation import Explanation
@@ -109,23 +110,26 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.classes_, self.fitted_ = training.classes, fitted
         return self
 
-    def solve(self, Y: Any, mask: Any = None) -> Solution:
+    def solve(self, Y: Any, mask: Any = None, *, sets: Any = None) -> Solution:
         """Solve for each row of Y, or for one vector. A query that fails shows in `status`.
 
         `mask` is True at pixels known to be missing, for all queries or for each. Those count
         neither in the scaling, nor in the loss, nor in the rule.
+
+        `sets` has an id for each row. Rows with one id are one problem and get one label, and their
+        objective, gap and status are the set's.
         """
-        solutions, order = self._run(Y, mask, whole)
+        solutions, order = self._run(Y, mask, sets, whole)
         solution = Solution.concatenate(solutions)
         return solution if order is None else solution.take(order)
 
-    def predict(self, X: Any, mask: Any = None) -> np.ndarray:
+    def predict(self, X: Any, mask: Any = None, *, sets: Any = None) -> np.ndarray:
         """The label of each row. Raises a SolverError unless every answer is optimal."""
-        return self._insisting(X, mask, "predictions")
+        return self._insisting(X, mask, sets, "predictions")
 
-    def decision_function(self, X: Any, mask: Any = None) -> np.ndarray:
+    def decision_function(self, X: Any, mask: Any = None, *, sets: Any = None) -> np.ndarray:
         """The rule's score for each row and class. For two classes, the second minus the first."""
-        scores = self._insisting(X, mask, "scores")
+        scores = self._insisting(X, mask, sets, "scores")
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def problem(self, y: Any, stage: int = -1) -> cp.Problem:
@@ -180,27 +184,38 @@ class Classifier(ClassifierMixin, BaseEstimator):
         rejection.require_rate(false_accept)
         return rejection.threshold(rejection.stranger_scis(self.fitted_, self.n_jobs), false_accept)
 
-    def _insisting(self, X: Any, mask: Any, wanted: str) -> np.ndarray:
+    def _insisting(self, X: Any, mask: Any, sets: Any, wanted: str) -> np.ndarray:
         if is_vector(X):
             raise InputError(
                 f"Expected queries as rows, of shape (n, {self._width()}), but got shape "
                 f"{np.shape(X)}. Reshape your data with y.reshape(1, -1)."
             )
         chunks, order = self._run(
-            X, mask, lambda s: (getattr(s, wanted), s.predictions, s.status, s.gap)
+            X, mask, sets, lambda s: (getattr(s, wanted), s.predictions, s.status, s.gap)
         )
         columns = [np.concatenate(column) for column in zip(*chunks, strict=True)]
         result, *outcome = columns if order is None else [column[order] for column in columns]
         insist(*outcome)
         return result
 
-    def _run(self, Y: Any, mask: Any, keep: Callable[[Solution], Any]) -> tuple[list[Any], Any]:
+    def _run(
+        self, Y: Any, mask: Any, sets: Any, keep: Callable[[Solution], Any]
+    ) -> tuple[list[Any], Any]:
         """What `keep` takes from each chunk, and the order that restores the queries', or None."""
         queries = self._queries(Y)
+        fitted = self.fitted_
         if mask is None:
             require_finite(queries, "the queries")
-            return self.fitted_.run(queries, keep, self.n_jobs), None
-        return by_mask(self.fitted_, queries, self._mask(queries, mask), keep, self.n_jobs)
+        elif len(mask := self._mask(queries, mask)) == 1:
+            fitted = fitted.on(fitted.plan.training.hide(mask[0]))
+        elif sets is None:
+            return by_mask(fitted, queries, mask, keep, self.n_jobs)
+        else:
+            raise InputError("With sets=, all queries must share one mask. Pass a single row.")
+        if sets is None:
+            return fitted.run(queries, keep, self.n_jobs), None
+        order, numbers = as_sets(sets, len(queries))
+        return fitted.run(queries[order], keep, self.n_jobs, sets=numbers), np.argsort(order)
 
     def _mask(self, queries: np.ndarray, mask: Any) -> np.ndarray:
         if self.features_ is not None:

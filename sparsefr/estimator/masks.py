@@ -31,11 +31,9 @@ def by_mask(
     mask: np.ndarray,
     keep: Callable[[Solution], Any],
     n_jobs: int | None,
-) -> tuple[list[Any], np.ndarray | None]:
+) -> tuple[list[Any], np.ndarray]:
     """Run the queries that share a mask together. Also gives the order that undoes the grouping."""
     training = fitted.plan.training
-    if len(mask) == 1:
-        return fitted.on(training.hide(mask[0])).run(queries, keep, n_jobs), None
     groups: dict[bytes, list[int]] = {}
     for row, missing in enumerate(mask):
         groups.setdefault(np.packbits(missing).tobytes(), []).append(row)

@@ -44,7 +44,7 @@ class Elastic(Term):
     @cached_property
     def has_free_entries(self) -> bool:
         """Whether some entry has no cost."""
-        return bool(np.any(self.l1 + self.l2 == 0))
+        return bool(np.min(self.l1 + self.l2 if is_nonzero(self.l2) else self.l1, initial=1) == 0)
 
     def expression(self, v: cp.Expression) -> Any:
         items = [v >= 0] if self.nonnegative else []
@@ -110,6 +110,9 @@ class Elastic(Term):
         s = self.project(s)
         if isinstance(self.l1, float) and self.l1 > 0 and not is_nonzero(self.l2):
             return largest(s) / self.l1
+        if np.ndim(self.l1) and not (is_nonzero(self.l2) or self.has_free_entries):
+            with np.errstate(over="ignore"):
+                return largest(s / self.l1)
         size = np.abs(s)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             return np.where((size > 0) & (self.l2 == 0), size / self.l1, 0).max(axis=1)

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure, SubFigure
 
 from ..certificate.solution import ACCEPTED, Solution
 from ..data.pixels import Shape
-from ..errors import InputError
+from ..errors import InputError, ModelError
 from ..features.thumbnails import Thumbnails
 from ..kernels.rows import lengths, unit_rows
 from ..modeling import rules
@@ -127,9 +127,8 @@ def explain(
     """The explanation of the `solution` for a query that is one row, as the user gave it."""
     # Of the solves in the query's own space, the last of each named step gets a panel.
     earlier = {s.step: s for s in solution.stages if s.step and s.dual.shape == solution.dual.shape}
-    shown = [s for s in earlier.values() if s.step != solution.step and s.scores is not None] + [
-        solution
-    ]
+    alike = [s for s in earlier.values() if np.shape(s.scores) == solution.scores.shape]
+    shown = [s for s in alike if s.step != solution.step] + [solution]
     singles = {id(call.solution.coef): call.single for call in calls}
     # Features that are a picture themselves, as those of Downsample, are shown as they are.
     view, steps = _View(training, None if training.image_shape else thumbnails, query), []
@@ -159,14 +158,20 @@ class _View:
     def part(self, features: np.ndarray) -> np.ndarray:
         return features if self.thumbnails is None else self.thumbnails.decode(features)
 
-    def atom(self, atoms: np.ndarray, index: int) -> np.ndarray:
+    def atom(self, atoms: Any, index: int) -> np.ndarray:
         if self.thumbnails is not None and atoms is self.training.samples:
             return self.thumbnails.rows[index]
-        return self.part(self.training.scale(np.atleast_2d(atoms[index]))[0])
+        is_array = isinstance(atoms, np.ndarray)
+        atom = atoms[index] if is_array else atoms.T @ np.eye(1, atoms.shape[0], index)[0]
+        return self.part(self.training.scale(np.atleast_2d(atom))[0])
 
 
 def _step(view: _View, name: str, single: Single, solved: Solution) -> Panel:
     model, blocks = single.model, single.problem.blocks
+    if single.atoms is None:
+        raise ModelError("explain needs atoms with labels, such as those of Gallery.")
+    if single.training.is_subset:  # the codes of PerClass are those of all classes together
+        blocks = model.bind(view.training).blocks
     classes = view.training.classes
     query = view.query(sum(part[0] for part in solved.parts.values()) + solved.residual[0])
     parts, codes, labels, largest = {}, [], [], []

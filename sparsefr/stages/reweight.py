@@ -65,7 +65,7 @@ class Reweight(Stage):
 
     def steps(self, training: Training) -> list[Step]:
         if self.on != RESIDUAL:
-            return [Step(self.model, changes=[self.on])]
+            return [Step(self.model)]
         samples, missing = training.samples, training.missing
         self.mean = training.scale(samples).mean(axis=0) if len(samples) else 0.0
         self.seen = np.ones(samples.shape[1], dtype=bool) if missing is None else ~missing
@@ -74,7 +74,7 @@ class Reweight(Stage):
     def run(self, solve: Solve, queries: np.ndarray) -> Solution:
         if self.on == RESIDUAL:
             return self._run_on_residual(solve, queries)
-        last = solve(0, queries, weights={self.on: np.ones(())})
+        last = solve(0, queries)
         for _ in range(self.rounds - 1):
             if self.on not in last.coef:
                 raise ModelError(f"Reweight is on {self.on!r}, but the codes are {[*last.coef]}.")
@@ -85,7 +85,7 @@ class Reweight(Stage):
     def _own_weights(self, vectors: np.ndarray) -> np.ndarray:
         assert self.weights is not None
         weights = as_real(self.weights(vectors), "The weights of Reweight")
-        if not np.all((weights >= 0) & (weights < np.inf)):
+        if not 0 <= weights.min() <= weights.max() < np.inf:
             raise ModelError("The weights of Reweight must be finite and ≥ 0.")
         return weights
 

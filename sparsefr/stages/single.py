@@ -101,7 +101,7 @@ class Single:
                 )
         for name in changes.weights.keys() & problem.terms.keys():
             weights = as_real(rows(changes.weights, name), "The weights of a stage")
-            if not np.all((weights >= 0) & (weights < np.inf)):
+            if not 0 <= weights.min() <= weights.max() < np.inf:
                 raise ModelError("The weights of a stage must be finite and ≥ 0.")
             terms[name] = problem.terms[name]._weighted(weights)
         for block in problem.blocks:

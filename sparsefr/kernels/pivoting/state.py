@@ -147,7 +147,11 @@ def resume(dictionary: Dictionary, state: State, code: np.ndarray) -> None:
     for j in range(len(code)):
         if code[j] != 0:
             for i in range(state.progress.size):
-                state.direction[i] = dot(dictionary.atoms, state.support[i], dictionary.atoms[j])
+                state.direction[i] = (
+                    dictionary.gram32[j, state.support[i]]
+                    if len(dictionary.gram32)
+                    else dot(dictionary.atoms, state.support[i], dictionary.atoms[j])
+                )
             admit(state, j, np.sign(code[j]), code[j])
             code[j] = 0
 

@@ -14,6 +14,7 @@ from ..forms import Lasso
 
 MAX_GRAM = 4096  # atoms; beyond that, pricing by a matrix product is as fast
 MAX_SUPPORT = 8192
+TYPICAL_SAMPLE = 64  # so many weights set the scale of λ
 FIRST_LAM = 0.05  # where the search for a Ball's λ begins
 _CLAIMS = np.array(["error", "optimal", "infeasible", "limit", "inaccurate"], dtype=object)
 _EMPTY = np.empty((0, 0), np.float32)
@@ -57,9 +58,13 @@ class UnitAtoms:
         l1, l2 = lasso.l1, lasso.l2
         if self.atom_scale is not None:
             l1, l2 = l1 / self.atom_scale, l2 / self.atom_scale**2
-        used = l1 > 0
-        typical = np.exp(np.log(l1 + ~used).sum(axis=1) / np.maximum(used.sum(axis=1), 1))
-        l1 = np.where(lasso.fixed_zero, np.inf, l1 / typical[:, None])
+        sample = l1[:, :: 1 + l1.shape[1] // TYPICAL_SAMPLE]  # logarithms are slow
+        sample = sample if sample.all() else l1
+        used = sample > 0
+        typical = np.exp(np.log(sample + ~used).sum(axis=1) / np.maximum(used.sum(axis=1), 1))
+        l1 = l1 * (1 / typical[:, None])
+        if lasso.fixed_zero.any():
+            l1 = np.where(lasso.fixed_zero, np.inf, l1)
         return l1, l2 / lasso.curvature, typical, l2.any()
 
     @cached_property
@@ -103,9 +108,11 @@ class LassoBatch:
 
     def start_from(self, codes: np.ndarray) -> None:
         """Take these codes as a warm start, as far as the constraints allow."""
-        scale = 1.0 if self.space.atom_scale is None else self.space.atom_scale
-        allowed = np.isfinite(self.arrays.l1) & ((codes > 0) | (self.space.lower_sign < 0))
-        self.arrays.codes[:] = codes * allowed * scale / self.size[:, None]
+        scale = np.ones(codes.shape[1]) if self.space.atom_scale is None else self.space.atom_scale
+        rows, atoms = np.divmod(np.flatnonzero(codes != 0), codes.shape[1])
+        values, l1 = codes[rows, atoms], self.arrays.l1[rows % len(self.arrays.l1), atoms]
+        allowed = np.isfinite(l1) & ((values > 0) | (self.space.lower_sign[atoms] < 0))
+        self.arrays.codes[rows, atoms] = values * allowed * scale[atoms] / self.size[rows]
 
     def restart(self, lams: Any) -> None:
         """Keep the codes as a start, at these values of λ."""

@@ -74,9 +74,8 @@ class ActiveSet(Solver):
         lasso: Any = as_lasso(problem) if problem.varies else space.lasso
         batch = LassoBatch(space, lasso, queries)
         if start is not None:
-            batch.start_from(
-                problem.dictionary.join(start.coef) * problem.dictionary.join(start.support)
-            )
+            names = problem.dictionary.slices
+            batch.start_from(np.hstack([start.coef[n] * start.support[n] for n in names]))
         return self._finish(batch, callback)
 
     def _solve_each(

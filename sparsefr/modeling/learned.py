@@ -5,16 +5,15 @@ from typing import Any
 import numpy as np
 
 from ..data.pixels import is_count
+from ..errors import ModelError
 from ..kernels.rows import lengths, unit_rows
-from ..modeling.context import Training
-from ..modeling.dictionaries import Atoms, Built, Dictionary
-from ..modeling.model import Model
-from ..modeling.term import Term
-from ..solvers.auto import Auto, set_up
-from ..stages.base import require_number
+from .context import Context, Training
+from .dictionaries import Built, Dictionary
+from .term import Term
 
-MOMENTUM = 0.8
-SWEEPS = 3  # over the atoms, in each update
+# The coding is ADMM: its penalty parameter for unit atoms, over-relaxation, and steps in a round.
+RHO, RELAXATION, STEPS = 0.5, 1.6, 3
+MOMENTUM = 0.8  # of the atoms
 
 
 class Learned(Dictionary):
@@ -22,7 +21,8 @@ class Learned(Dictionary):
 
         minimize Σᵢ ½‖tᵢ − Dxᵢ‖² + penalty(xᵢ)  subject to  ‖dⱼ‖₂ = 1
 
-    Each of the `rounds` codes all samples, and then updates the atoms by block coordinate descent.
+    Each of the `rounds` improves the codes by a few warm-started steps of ADMM, and then the atoms
+    by a sweep of block coordinate descent with momentum. The penalty needs a prox.
     The problem is not convex, so the atoms depend on the start, which is `n_atoms` samples drawn
     with `random_state`. A class with no more samples than that keeps its samples.
     """
@@ -32,12 +32,13 @@ class Learned(Dictionary):
         penalty: Term | None,
         n_atoms: int,
         *,
-        rounds: int = 20,
+        rounds: int = 50,
         random_state: Any = 0,
         name: str | None = None,
     ) -> None:
-        require_number(n_atoms, is_count, "Learned needs a whole number of atoms ≥ 1")
-        require_number(rounds, is_count, "Learned needs a whole number of rounds ≥ 1")
+        for what, count in (("n_atoms", n_atoms), ("rounds", rounds)):
+            if not is_count(count):
+                raise ModelError(f"Learned needs a whole number {what} ≥ 1, not {count!r}.")
         super().__init__(penalty, name=name)
         self.n_atoms, self.rounds, self.random_state = n_atoms, rounds, random_state
 
@@ -51,30 +52,34 @@ class Learned(Dictionary):
             return unit_rows(samples)
         rng = np.random.default_rng(self.random_state)
         atoms = ahead = unit_rows(rng.choice(samples, self.n_atoms, replace=False))
-        least = np.inf
-        for _ in range(self.rounds):
-            model = Model(Atoms(ahead, self.penalty, np.zeros(len(atoms), dtype=int)))
-            problem = model.bind().for_queries(samples)
-            coded = set_up(problem, Auto(1e-4))[0].solve(problem, samples)
-            objective, before = coded.objective.sum(), atoms
-            if objective > least and ahead is not atoms:  # the momentum overshot
-                ahead = atoms
-                continue
-            atoms, least = _updated(ahead, coded.coef["atoms"], samples, coded.residual), objective
+        codes = dual = np.zeros((len(samples), self.n_atoms))
+        penalty = self.penalty.bind(
+            Context(self.n_atoms, atoms, np.zeros(self.n_atoms, dtype=int), queries=samples)
+        )
+        if not penalty.has_prox:
+            raise ModelError(f"Learned needs a penalty with a prox, such as L1: {self.penalty}.")
+        for number in range(self.rounds):
+            inverse = np.linalg.inv(ahead @ ahead.T + RHO * np.eye(self.n_atoms))
+            fit = samples @ (ahead.T @ inverse)
+            for _ in range(STEPS if number else 3 * STEPS):  # the first round has no warm start
+                x = fit + (codes - dual) @ (RHO * inverse)
+                v = RELAXATION * x + (1 - RELAXATION) * codes + dual
+                codes = penalty.prox(v.copy(), 1 / RHO)
+                dual = v - codes
+            before, atoms = atoms, _updated(ahead, codes, samples)
             ahead = unit_rows(atoms + MOMENTUM * (atoms - before))
         return atoms
 
 
-def _updated(
-    atoms: np.ndarray, codes: np.ndarray, samples: np.ndarray, residuals: np.ndarray
-) -> np.ndarray:
+def _updated(atoms: np.ndarray, codes: np.ndarray, samples: np.ndarray) -> np.ndarray:
     """Unit atoms that fit better with these codes. Unused ones become the worst-fitted samples."""
     atoms, gram, targets = atoms.copy(), codes.T @ codes, codes.T @ samples
     used = gram.diagonal() > 0
     np.fill_diagonal(gram, 0)
-    for j in np.tile(np.flatnonzero(used), SWEEPS).tolist():
+    for j in np.flatnonzero(used).tolist():
         direction = targets[j] - gram[j] @ atoms
         atoms[j] = direction / (np.sqrt(direction @ direction) or 1.0)
     if not used.all():
-        atoms[~used] = unit_rows(samples[np.argsort(-lengths(residuals))[: np.sum(~used)]])
+        worst = np.argsort(-lengths(samples - codes @ atoms))[: np.sum(~used)]
+        atoms[~used] = unit_rows(samples[worst])
     return atoms
