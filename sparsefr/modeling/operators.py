@@ -168,9 +168,14 @@ class Stack(Operator):
         """Each operator's share of rows of codes."""
         return {name: np.ascontiguousarray(codes[..., own]) for name, own in self.slices.items()}
 
-    def join(self, values: Mapping[str, Any]) -> np.ndarray:
-        """The operators' values side by side. Each is a number, a vector, or a row a query."""
+    def join(self, values: Mapping[str, Any], share: bool = False) -> np.ndarray:
+        """The operators' values side by side. Each is a number, a vector, or a row a query.
+
+        With `share`, the result may be one of the values itself, and must not be changed.
+        """
         given = [values[name] for name in self.slices]
+        if len(given) == 1 and np.shape(given[0])[1:] == self.shape[:1] and share:
+            return given[0]
         n_rows = max((len(value) for value in given if np.ndim(value) == 2), default=1)
         out = np.empty((n_rows, self.shape[0]), np.result_type(False, *given))
         for own, value in zip(self.slices.values(), given, strict=True):

@@ -126,7 +126,9 @@ def _penalties(problem: Problem) -> tuple[dict[str, Any], dict[str, float]]:
 def _arrays(problem: Problem, nets: dict[str, Any], totals: dict[str, float]) -> dict[str, Any]:
     """The fields of _Penalized."""
     stack = problem.dictionary
-    by_atom = {f: stack.join({n: getattr(net, f) for n, net in nets.items()}) for f in _BY_ATOM}
+    by_atom = {
+        f: stack.join({n: getattr(net, f) for n, net in nets.items()}, share=True) for f in _BY_ATOM
+    }
     sums = np.zeros((len(totals), stack.shape[0]))
     for row, name in zip(sums, totals, strict=True):
         row[stack.slices[name]] = 1

@@ -7,16 +7,19 @@ import numpy as np
 
 from ..certificate.solution import Solution
 from ..errors import ModelError
+from ..kernels.rows import lengths
 from ..modeling import rules
 from ..modeling.context import Training
+from ..modeling.model import Model
 from .base import Solve, Stage, Step
 
 
 class PerClass(Stage):
     """Solve `model` on the samples of each class alone. The class with the best score wins.
 
-    A code with an entry for each sample keeps the gallery's order, and other codes stand side by
-    side. The parts and the residual are the winner's, and the objective is the sum over classes.
+    If `model` is a stage, the class with the shortest residual wins. A code with an entry for each
+    sample keeps the gallery's order, and other codes stand side by side. The parts and the residual
+    are the winner's, and the objective is the sum over the classes.
     """
 
     titles = ("solve on each class alone",)
@@ -41,7 +44,8 @@ class PerClass(Stage):
         if solved[0].classes_used is None:
             raise ModelError("PerClass needs atoms with labels, such as those of Gallery.")
         used = np.hstack([own.classes_used for own in solved])
-        scores = np.hstack([own.scores for own in solved])
+        by_rule = isinstance(self.model, Model)  # a stage's scores, as votes, need not compare
+        scores = np.column_stack([s.scores if by_rule else -lengths(s.residual) for s in solved])
         # The score of a zero code is on another scale, and must not beat a class that fits.
         worst = np.where(used, scores, np.inf).min(axis=1, keepdims=True)
         scores = np.where(used | (worst == np.inf), scores, np.nextafter(worst, -np.inf))

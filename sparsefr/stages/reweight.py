@@ -78,7 +78,7 @@ class Reweight(Stage):
         for _ in range(self.rounds - 1):
             if self.on not in last.coef:
                 raise ModelError(f"Reweight is on {self.on!r}, but the codes are {[*last.coef]}.")
-            weights = self._own_weights(last.coef[self.on] * last.support[self.on])
+            weights = self._own_weights(last.coef[self.on].copy())
             last = solve(0, queries, weights={self.on: weights}, start=last)
         return last
 

@@ -108,7 +108,9 @@ def test_a_rule_over_atoms_with_no_labels():
 
 def test_learning_recovers_the_atoms_that_made_the_samples():
     true = gaussian(n=8, m=30)
-    training = sf.Training(mixtures(true, 300), np.zeros(300), normalize=True)
+    rng = np.random.default_rng(0)
+    codes = rng.standard_normal((300, 8)) * (rng.random((300, 8)).argsort(axis=1) < 2)
+    training = sf.Training(codes @ true, np.zeros(300), normalize=True)
     atoms, _ = sf.Learned(0.1 * sf.L1(), 8).atoms(training)
     assert np.abs(atoms @ true.T).max(axis=0).min() > 0.98
 

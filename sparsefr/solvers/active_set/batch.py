@@ -106,13 +106,14 @@ class LassoBatch:
         totals, codes = units[:, m - space.n_multipliers :].copy(), np.zeros((len(units), n))
         self.arrays = Batch(units, l1, l2, radii, totals, progress, codes, np.empty_like(units))
 
-    def start_from(self, codes: np.ndarray) -> None:
-        """Take these codes as a warm start, as far as the constraints allow."""
-        scale = np.ones(codes.shape[1]) if self.space.atom_scale is None else self.space.atom_scale
-        rows, atoms = np.divmod(np.flatnonzero(codes != 0), codes.shape[1])
-        values, l1 = codes[rows, atoms], self.arrays.l1[rows % len(self.arrays.l1), atoms]
-        allowed = np.isfinite(l1) & ((values > 0) | (self.space.lower_sign[atoms] < 0))
-        self.arrays.codes[rows, atoms] = values * allowed * scale[atoms] / self.size[rows]
+    def start_from(self, codes: np.ndarray, support: np.ndarray, first: int) -> None:
+        """Warm-start the atoms from `first` on with these codes, as far as constraints allow."""
+        rows, columns = np.divmod(np.flatnonzero(support), codes.shape[1])
+        values, atoms, l1 = codes[rows, columns], first + columns, self.arrays.l1
+        scale = 1.0 if self.space.atom_scale is None else self.space.atom_scale[atoms]
+        allowed = np.isfinite(l1[rows % len(l1), atoms])
+        allowed &= (values > 0) | (self.space.lower_sign[atoms] < 0)
+        self.arrays.codes[rows, atoms] = values * allowed * scale / self.size[rows]
 
     def restart(self, lams: Any) -> None:
         """Keep the codes as a start, at these values of λ."""

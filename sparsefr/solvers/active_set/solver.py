@@ -74,8 +74,8 @@ class ActiveSet(Solver):
         lasso: Any = as_lasso(problem) if problem.varies else space.lasso
         batch = LassoBatch(space, lasso, queries)
         if start is not None:
-            names = problem.dictionary.slices
-            batch.start_from(np.hstack([start.coef[n] * start.support[n] for n in names]))
+            for name, own in problem.dictionary.slices.items():
+                batch.start_from(start.coef[name], start.support[name], own.start)
         return self._finish(batch, callback)
 
     def _solve_each(
