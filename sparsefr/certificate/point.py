@@ -52,20 +52,22 @@ class Point:
                 cost, distance = part.term.value(v), part.term.violation(v)
             else:
                 forms = (parts(self.problem.take(q))[index].form for q in range(len(v)))
-                given = zip(forms, v, self._reference(part, v)[0], strict=True)
+                length = self._reference(part, v)[0]
+                given = zip(forms, v, length + (length == 0), strict=True)
                 cost, distance = np.transpose([form.evaluate(*rest) for form, *rest in given])
             costs.append(cost)
             if isinstance(distance, np.ndarray) or distance:
                 length, longest = self._reference(part, v)
-                infeasibility = np.maximum(infeasibility, distance / length)
+                infeasibility = np.maximum(infeasibility, distance / np.maximum(length, 1e-300))
                 violation = np.maximum(violation, distance * longest)
         return Evaluation(sum(costs[1:], costs[0]), infeasibility, violation, costs)
 
     def _reference(self, part: Part, v: np.ndarray) -> tuple[np.ndarray, float]:
         """The length against which a part's violation is measured, and its longest atom's."""
-        own = [b.operator.max_norm for b in self.problem.blocks if b.name in part.sizes]
-        length = np.maximum(lengths(v), SMALL_CODE / max(own) * self.size if own else self.size)
-        return length + (length == 0), max(own, default=1.0)
+        own = [b.operator for b in self.problem.blocks if b.name in part.sizes]
+        longest = max((operator.max_norm for operator in own), default=1.0)
+        share = SMALL_CODE / longest * any(operator.norms.any() for operator in own) if own else 1
+        return np.maximum(lengths(v), share * self.size), longest
 
     def slopes(self, dual: np.ndarray) -> Codes:
         """Dᵀu for each code, and u for the residual."""
@@ -74,10 +76,10 @@ class Point:
     @cached_property
     def scales(self) -> Codes:
         """For one query, the value at which each entry alone would outweigh query and answer."""
-        norms = atom_norms(self.problem)
-        sizes = [np.linalg.norm(norms[name] * v) for name, v in self.vectors.items()]
-        size = max(*sizes, self.size[0]) or 1.0
-        return {name: size / own for name, own in norms.items()}
+        sizes = [np.linalg.norm(b.operator.norms * self.coef[b.name]) for b in self.problem.blocks]
+        size = max(*sizes, np.linalg.norm(self.residual), self.size[0]) or 1.0
+        norms = atom_norms(self.problem).items()  # an atom of zeros may have any coefficient
+        return {name: np.maximum(size / own, abs(self.vectors[name][0])) for name, own in norms}
 
     def units(self, part: Part) -> np.ndarray:
         """For one query, round scales of a part's entries."""

@@ -37,6 +37,8 @@ def proximal_step(
         return part.layout.split(part.terms[0].prox(v + step * s, step))
     units = point.units(part)
     marks = v[0] != 0 if sparse else None
+    if sparse:  # similar atoms have similar slopes, and their slacks are as small as the spread
+        step = np.clip(np.abs(v).max() / (slopes[own[0].name].std() + 1e-300), step, 100 * step)
     found = part.form.proximal(s[0], v[0], 1.0, units, units.min() ** 2 / step[0, 0], tol, marks)
     return part.layout.split(np.nan_to_num(found.w[None, : len(units)]))
 

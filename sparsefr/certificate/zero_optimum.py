@@ -11,7 +11,7 @@ from ..modeling.elastic import Elastic
 from ..modeling.operators import Codes
 from ..modeling.problem import Problem, parts
 from ..modeling.shortcuts import is_built_in
-from .point import Point
+from .point import Point, atom_norms
 
 ROUNDING = 1e-12  # relative to the query
 SMALL_CHANGE = 1e-3  # the gap is then relative to the cost of changing the answer by this share
@@ -30,18 +30,21 @@ def gap_at_zero(point: Point, bound: float, tol: float) -> float:
         # Each cost has its own scale, so that a steep one cannot excuse the others.
         costs, scales = np.abs(point.evaluated.costs), np.abs(_perturbed_costs(point, SMALL_CHANGE))
         gap = np.max(costs / (scales + 5e-324))
-        if gap <= tol:
+        if gap <= tol and np.isfinite(scales).all():
             zero = Point(point.problem, point.queries, {n: 0 * x for n, x in point.coef.items()})
             (at_zero,), (infeasibility,), *_ = zero.evaluated
             most = SMALL_CHANGE * at_zero if at_zero > 0 and not infeasibility else np.inf
             gap = max(gap, (costs.sum() + max(-bound, 0)) / min(scales.sum(), most))
-    return gap if gap <= tol and any(map(_costs_nothing, _polished(point))) else np.inf
+            if gap <= tol and any(map(_costs_nothing, _polished(point))):
+                return gap
+    return np.inf
 
 
 def _perturbed_costs(point: Point, share: float) -> list[np.ndarray]:
     rng, moved = np.random.default_rng(0), {}
     for name, v in point.vectors.items():
-        step = share * point.scales[name] * rng.uniform(0.5, 1.5, v.size) / np.sqrt(v.size)
+        scales = np.minimum(point.scales[name], np.median(point.scales[name]))
+        step = share * scales * rng.uniform(0.5, 1.5, v.size) / np.sqrt(v.size)
         moved[name] = v + np.where(v < 0, -step, step)
     return point.evaluate(moved).costs
 
@@ -72,7 +75,7 @@ def _refitted(point: Point, keep_sums: bool) -> Codes:
         fitted &= (problem.loss.l1 + problem.loss.l2 > 0) | problem.loss.fixed_zero
     x = problem.dictionary.join(point.coef)[0].astype(float)
     used = np.flatnonzero(x)
-    reach = np.sqrt(np.abs(x[used]) / np.maximum(problem.dictionary.norms[used], 1e-300))
+    reach = np.sqrt(np.abs(x[used]) / problem.dictionary.join(atom_norms(problem))[0, used])
     matrix, target = problem.atoms[used][:, fitted].T, residual[fitted]
     for own in problem.dictionary.slices.values() if keep_sums else ():
         members = (own.start <= used) & (used < own.stop)

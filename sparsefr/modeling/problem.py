@@ -10,9 +10,10 @@ import scipy.sparse
 
 from .cone_form import ConeForm, cost_and_constraints
 from .context import Context
-from .custom import Coupling
+from .custom import Coupling, Custom
 from .elastic import Elastic
 from .operators import Dense, Eye, Operator, Stack
+from .shortcuts import leaves
 from .term import Sum, Term, Transformed, for_query, query_data, summands
 from .terms import Ball
 
@@ -244,3 +245,9 @@ def _pieces(term: Term, matrix: Any) -> list[tuple[Term, Any]]:
 def parts(problem: Problem) -> list[Part]:
     """The objective's parts. Each is compiled once, and shared by the copies that leave it be."""
     return problem._parts
+
+
+def has_custom(problem: Problem) -> bool:
+    """Whether a term was declared as a function of cvxpy expressions."""
+    declared = (term for term, _ in problem._declared.values())
+    return any(isinstance(leaf, Custom) for term in declared for leaf, _ in leaves(term))

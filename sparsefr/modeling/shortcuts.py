@@ -25,7 +25,7 @@ def leaves(term: Term, size: int = 0) -> list[tuple[Term, int]]:
     if isinstance(term, Sum):
         return [leaf for summand in term.terms for leaf in leaves(summand, size)]
     if isinstance(term, Transformed):
-        return leaves(term.term, size if term.matrix is None else term.matrix.shape[0])
+        return leaves(term.term, np.shape(term.matrix)[0] if np.ndim(term.matrix) else size)
     return [(term, size)]
 
 

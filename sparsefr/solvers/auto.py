@@ -9,7 +9,7 @@ from ..certificate.answer import Answer
 from ..certificate.conjugates import has_conjugates
 from ..certificate.solution import Solution
 from ..errors import SolverError
-from ..modeling.problem import Problem
+from ..modeling.problem import Problem, has_custom
 from .active_set.homotopy import Homotopy
 from .active_set.solver import ActiveSet
 from .admm.solver import ADMM
@@ -61,6 +61,8 @@ class Auto(Solver):
     def choose(self, problem: Problem) -> tuple[list[Solver], str]:
         """The solvers to try in turn, and why the first was chosen."""
         admm = ADMM(max_iter=500) if problem.atoms.size < _SMALL else ADMM()
+        if has_custom(problem):  # its accuracy must not depend on whether it is recognized
+            admm = admm.with_options(tol=InteriorPoint.tol)
         iterative = [InteriorPoint(), admm]
         if has_conjugates(problem) and suits_splitting(problem):
             iterative.reverse()

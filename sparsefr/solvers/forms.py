@@ -16,7 +16,7 @@ from ..modeling.elastic import MAX_FORM_SIZE, Elastic, QuadraticForm, elastic_pa
 from ..modeling.problem import RESIDUAL, Problem, parts
 from ..modeling.shortcuts import leaves
 from ..modeling.term import Term, Transformed, add, summands
-from ..modeling.terms import Ball, Huber, Nuclear, SumTo
+from ..modeling.terms import Ball, GroupL2, Huber, Nuclear, SumTo
 from .base import Refusal
 
 _BY_ATOM = ("l1", "l2", "nonnegative", "fixed_zero")
@@ -267,9 +267,13 @@ def sees_only_length(problem: Problem) -> bool:
 
 
 def suits_splitting(problem: Problem) -> bool:
-    """Whether ADMM needs few steps: when a term is strongly convex, unlike in a linear program."""
-    nets = [elastic_part(term) for term in problem.terms.values()]
-    return any(is_nonzero(net.l2) for net in nets) and isinstance(as_robust(problem), Refusal)
+    """Whether ADMM needs few steps. On a model close to a linear program it needs thousands."""
+    penalties = [problem.terms[name] for name in problem.dictionary.slices]
+    if any(isinstance(t, GroupL2) for term in penalties for t, _ in leaves(term)):
+        return True
+    is_curved = any(is_nonzero(elastic_part(term).l2) for term in problem.terms.values())
+    is_ridge = all(_is_quadratic(term) for term in penalties)
+    return is_ridge or (is_curved and isinstance(as_robust(problem), Refusal))
 
 
 def cone_refusal(problem: Problem, takes: Callable[[frozenset[int], bool], bool]) -> Refusal | None:

@@ -173,7 +173,7 @@ def test_the_support_under_a_constraint_with_no_prox(solver, coupled):
     assert found.certified.all() and np.array_equal(found.support["atoms"], exact.support["atoms"])
 
 
-@pytest.mark.parametrize("solver", takers("lasso"))
+@pytest.mark.parametrize("solver", takers("rsc"))
 def test_weights_below_the_normal_range_are_certified(solver):
     weights, y = np.where(np.arange(20) % 4, 1.0, 1e-310), mixtures(G)[0]
     found = sf.solve(sf.Model(sf.Atoms(G, 0.01 * sf.L1()), loss=sf.Quadratic(weights)), y, solver)

@@ -18,9 +18,9 @@ import sparsefr as sf
 from sparsefr.solvers import ADMM, Cvxpy, resolve_solver
 
 CASES = int(os.environ.get("SPARSEFR_CASES", 60))
-ONCE_WRONG = []
+ONCE_WRONG = [103, 221, 318, 332, 442, 523, 1065, 2415, 2959, 3330, 3513, 3907]
 # Feasible, but past what float64 lets "auto" certify.
-UNSOLVED = []
+UNSOLVED = [523, 1065, 2959]
 # The splitting methods get few steps: they need not finish, but must not lie.
 LIMITED = {"OSQP": Cvxpy("OSQP", max_iter=2000), "SCS": Cvxpy("SCS", max_iters=1000)}
 SOLVERS = ["auto", "direct", "active_set", "homotopy", "CLARABEL"]
@@ -52,7 +52,7 @@ def measured(case, codes):
     residual = case.y - sum(code @ case.matrices[name] for name, code in codes.items())
     constants = {name: cp.Constant(code) for name, code in codes.items()}
     (penalty, on_codes), (loss, on_r) = case.penalties(constants), case.loss(cp.Constant(residual))
-    size = max(np.linalg.norm(case.y), np.linalg.norm(residual)) or 1
+    size = max(np.linalg.norm(case.y) or 1, np.linalg.norm(residual))
     code_size = max(np.linalg.norm(x) for x in [*codes.values(), *typical_codes(case).values()])
     misses = [np.max(c.violation()) / size for c in on_r]
     misses += [np.max(c.violation()) / code_size for c in on_codes]

@@ -196,6 +196,15 @@ def test_the_exact_solvers_take_sum_to(solver, net, loss, seed, totals):
     assert [x.sum() for x in solution.coef.values()] == pytest.approx(totals, rel=1e-9)
 
 
+@pytest.mark.parametrize("name", ["group", "ridge"])
+def test_auto_takes_admm_where_it_is_quick_and_keeps_custom_terms_accurate(name):
+    X, labels, Y, _ = LARGE
+    penalty = {"group": 0.5 * sf.GroupL2(), "ridge": sf.Quadratic()}[name]
+    for loss, tol in (sf.L1(), 1e-4), (sf.Custom(lambda r: cp.norm1(r)), 1e-6):
+        clf = sf.Classifier(sf.Model(sf.Gallery(penalty), loss=loss)).fit(X, labels)
+        assert clf.solver_choice_.startswith("admm") and clf.solve(Y).gap.max() <= tol
+
+
 def test_a_sum_that_the_signs_forbid_is_infeasible():
     model = sf.Model(sf.Atoms(np.eye(3), sf.NonNegative() + sf.SumTo(-1)))
     assert sf.solve(model, np.ones(3), "active_set").status[0] == "infeasible"

@@ -14,6 +14,7 @@ from .state import INFEASIBLE, SOLVED, Dictionary, State, add_rows, dot, drop, f
 
 FALL = 3.0  # the most that a λ falls at once, as longer jumps take more pivots
 LOWEST = 1e-15
+SWEEPS = 200  # at most, of Gauss–Seidel over the multipliers of the sums
 
 
 @inner_kernel
@@ -34,12 +35,19 @@ def _find_slope(dictionary: Dictionary, state: State) -> None:
         add_rows(dictionary.atoms, support, k, correction, 1.0, state.image)
         for i in range(k):
             state.direction[i] += correction[i]
-    for feature in range(first, len(state.query)):  # the multipliers move too, and keep the sums
-        response = _respond(dictionary, state, feature, correction)
-        share = -state.image[feature] / response if response > 0 else 0.0
-        add_rows(dictionary.atoms, support, k, correction, share, state.image)
-        for i in range(k):
-            state.direction[i] += share * correction[i]
+    free = length(state.image)
+    for _ in range(SWEEPS):  # the multipliers move too, and keep the sums
+        if length(state.image[first:]) <= 1e-13 * free:
+            break
+        for feature in range(first, len(state.query)):
+            response = _respond(dictionary, state, feature, correction)
+            share = -state.image[feature] / response if response > 0 else 0.0
+            add_rows(dictionary.atoms, support, k, correction, share, state.image)
+            for i in range(k):
+                state.direction[i] += share * correction[i]
+    if length(state.image) <= 1e-7 * free:  # the sums hold the cost fixed, so λ moves nothing
+        for i in range(len(state.image)):
+            state.image[i] = 0.0
 
 
 @inner_kernel

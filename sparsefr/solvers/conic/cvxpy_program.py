@@ -26,7 +26,6 @@ _STATUS = {
     cp.USER_LIMIT: "limit",
     cp.INFEASIBLE: "infeasible",
     cp.UNBOUNDED: "unbounded",
-    cp.settings.INFEASIBLE_OR_UNBOUNDED: "infeasible_or_unbounded",
 }
 
 

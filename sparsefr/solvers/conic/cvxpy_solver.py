@@ -71,6 +71,7 @@ SETTINGS = {
 }
 _LIMITS = {"max_iter", "max_iters", "time_limit", "time_limit_secs", "TimeLimit", "limits/time"}
 _FLOORS = {"FeasibilityTol": 1e-9, "OptimalityTol": 1e-9}  # Gurobi allows no less
+_DOUBTFUL = ("infeasible_or_unbounded", "infeasible_inaccurate", "unbounded_inaccurate")
 _NESTED = ("highs_options", "scip_params")  # hold options that may also stand by themselves
 _EXTRAS = {"GLPK_MI": "GLPK", "ECOS_BB": "ECOS"}
 
@@ -182,7 +183,10 @@ class Cvxpy(ConicSolver):
         at_limit = reached or (status == "inaccurate" and self.solver in ("SCS", "OSQP"))
         if status in ("inaccurate", "error") and at_limit:
             status = "limit"
-        elif status == "infeasible_or_unbounded" or (status, self.solver) == ("unbounded", "HIGHS"):
+        elif found.stats.get("status") in _DOUBTFUL or (status, self.solver) == (
+            "unbounded",
+            "HIGHS",
+        ):
             # HiGHS's QP method also says "unbounded" when it fails.
             status = clarabel.Clarabel(program).solve(b, {}).status
             status = status if status in ("infeasible", "unbounded") else "error"
