@@ -1,6 +1,6 @@
 """Sets, reweighting, matrix-free atoms and learned dictionaries, against their targets.
 
-    SPARSEFR_DATA=… OMP_NUM_THREADS=1 python benchmarks/kinds.py sets reweighting learning
+    SPARSEFR_DATA=… OMP_NUM_THREADS=1 python benchmarks/kinds.py sets reweighting learning table
 
 Run `operator` by itself, as it reports the peak memory of the process. Times are processor times.
 """
@@ -122,6 +122,22 @@ def learning(n_atoms=40, lam=0.05):
         seconds, found = timed(lambda c=clf: c.predict(Y), 1)
         accuracy = 100 * np.mean(found == data.target[data.split[1]])
         print(f"{dictionary}: {accuracy:.1f}%, {1e3 * seconds / len(Y):.3f} ms a query")
+
+
+def table():
+    """The manual's table of all named models, on one random half of each class."""
+    from peers import FILES, folder
+
+    data = [sf.load(folder() / FILES[name]) for name in ("Yale B", "ORL")]
+    names = [*sf.models.__all__, "nearest", "svm"]
+    slow = [name for name in sf.models.__all__ if getattr(sf.models, name)().needs_pixels]
+    runs = [([name for name in names if name not in slow], 1), (["lasso", "joint_src"], 4)]
+    for models, size in runs + [([name], 1) for name in slow]:
+        found = [sf.evaluate(models, own, features="auto", set_size=size) for own in data]
+        for pair in zip(*(own.itertuples() for own in found), strict=True):
+            cells = [f"{r.accuracy:.1f} | {float(f'{1e3 * r.seconds_per_query:.2g}'):g}" for r in pair]
+            name = f"`{pair[0].model}`" + (f", sets of {size}" if size > 1 else "")
+            print(f"| {name} | {' | '.join(cells)} | {sum(r.failed for r in pair)} |", flush=True)
 
 
 if __name__ == "__main__":

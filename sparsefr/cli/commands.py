@@ -45,7 +45,10 @@ def _main(
 def evaluate(
     data: o.Data = "digits",
     model: Annotated[
-        list[str], Option(help=f"{o.MODEL_HELP} Repeat for more.", metavar="M")
+        list[str],
+        Option(
+            help=f"{o.MODEL_HELP} Also `nearest`, `svm`, or `all`. Repeat for more.", metavar="M"
+        ),
     ] = FIVE_MODELS,
     solver: o.Solver = "auto",
     features: Annotated[
@@ -67,6 +70,10 @@ def evaluate(
             metavar="KIND:F",
         ),
     ] = None,
+    set_size: Annotated[
+        int,
+        Option(min=1, help="Label each class's test samples in sets of this many.", metavar="N"),
+    ] = 1,
     seed: o.Seed = 0,
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
@@ -85,6 +92,8 @@ def evaluate(
         if protocol is not None and (splits > 1 or train_per_class is not None):
             raise sf.InputError("A protocol fixes the split: drop --splits and --train-per-class.")
         dataset = inputs.read(data, reading)
+        every = [*sf.models.__all__, "nearest", "svm"]
+        model = [name for given in model for name in (every if given == "all" else [given])]
         cv = protocol or random_splits(dataset, splits, train_per_class, seed)
         if protocol == "lighting" and reading["image_shape"] is not None:
             cv = sf.LightingSplit(dataset.names)  # at the size that was asked for
@@ -104,6 +113,7 @@ def evaluate(
                 solver=solver,
                 corrupt=corrupt,
                 seed=seed,
+                set_size=set_size,
                 n_jobs=jobs,
                 on_split=save,
                 progress=True,

@@ -15,6 +15,7 @@ from ..solvers.auto import resolve_solver
 from ..solvers.base import Solver
 from ..stages import registry
 from ..stages.base import declare
+from .baselines import BASELINES
 from .feature_choice import as_features, features_label, fitting_features
 from .projection import is_plain
 
@@ -66,6 +67,8 @@ def as_solver(solver: Any) -> Solver:
 
 def as_estimator(model: Any, data: Dataset, solver: Any = "auto") -> Any:
     """An estimator for an estimator, a declaration, a function that gives either, or a name."""
+    if isinstance(model, str) and model.strip().lower() in BASELINES:
+        return BASELINES[model.strip().lower()]()
     if isinstance(model, str):
         is_pipeline = model.strip().lower().replace("-", "_") == "face_pipeline"
         model = face_pipeline if is_pipeline else registry.find(model)

@@ -7,9 +7,11 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..data.corruption import parse_corruption
+from ..data.pixels import is_count
 from ..data.results import recorded, require_table_path, save_or_warn
 from ..errors import InputError, joint_name
 from .contenders import contenders
@@ -28,6 +30,7 @@ def evaluate(
     solver: Any = "auto",
     corrupt: str | list[str] | None = None,
     seed: int = 0,
+    set_size: int = 1,
     n_jobs: int | None = None,
     output: str | os.PathLike[str] | None = None,
     on_split: Callable[[pd.DataFrame], None] | None = None,
@@ -50,6 +53,8 @@ def evaluate(
         solver: For the models that have none of their own.
         corrupt: Such as "pixels:0.5" or "block:0.3", or a list of them. Only queries are corrupted.
         seed: For the default split, the corruption, and each `random_state` that is None.
+        set_size: Each class's test samples are dealt into sets of this many, and a smaller last
+            one. A set gets one label, which counts once for each of its samples.
         n_jobs: How many processes work at once. Under joblib's "dask" back end, the cluster does.
         output: A file for `save_table`, written anew after each split.
         on_split: Is called with the table so far after each split.
@@ -57,6 +62,8 @@ def evaluate(
     """
     if output is not None:
         require_table_path(output, getattr(data, "source", data))
+    if not is_count(set_size):
+        raise InputError(f"set_size must be a whole number of at least 1: got {set_size!r}.")
     data = as_dataset(data)
     corruptions = _corruptions(corrupt, data.image_shape)
     splits, protocol = splits_of(data, cv, seed)
@@ -67,7 +74,7 @@ def evaluate(
     entered = contenders(
         models, data, features, solver, seed, min(len(train) for train, _ in splits), corrupted
     )
-    experiment = Experiment(data, value_range, splits, entered, corruptions, seed)
+    experiment = Experiment(data, value_range, splits, entered, corruptions, seed, set_size)
     tasks = experiment.tasks(count_workers(n_jobs))
 
     waiting = Counter(task.split for task in tasks)
@@ -76,7 +83,8 @@ def evaluate(
 
     def table() -> pd.DataFrame:
         rows = [row for split in sorted(finished) for row in finished[split]]
-        return recorded(pd.DataFrame(rows), data=data.source, protocol=protocol, seed=seed)
+        name = protocol if set_size == 1 else f"{protocol}, in sets of {set_size}"
+        return recorded(pd.DataFrame(rows), data=data.source, protocol=name, seed=seed)
 
     title, shown = progress if isinstance(progress, str) else "Evaluating", bool(progress)
     try:
@@ -101,7 +109,23 @@ def evaluate(
             stacklevel=2,
         )
         return recorded(table(), interrupted=True)
+    _warn_of_guessing(table(), data.target, splits)
     return table()
+
+
+def _warn_of_guessing(table: pd.DataFrame, labels: Any, splits: list[Any]) -> None:
+    """Name the models that never beat always guessing the largest class of the training part."""
+    largest = [Counter(labels[train].tolist()).most_common(1)[0][0] for train, _ in splits]
+    pairs = zip(largest, splits, strict=True)
+    chance = 100 * np.mean([np.mean(labels[test] == label) for label, (_, test) in pairs])
+    means = table.groupby(["model", "features", "corrupt"], sort=False)["accuracy"].mean()
+    best = means.groupby("model", sort=False).max()
+    if poor := best.index[best <= chance + 1e-9].tolist():
+        warnings.warn(
+            f"Always guessing the largest class gets {chance:.1f}%, and these do no better: "
+            f"{', '.join(poor)}. On centered data, where a class is another's negative, try nrc.",
+            stacklevel=3,
+        )
 
 
 def _is(given: Any, name: str) -> bool:

@@ -1,5 +1,6 @@
 """Features that are fitted once, on training samples alone, and serve several estimators."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,14 +47,20 @@ class Labelling(NamedTuple):
     solver: str = ""
 
 
-def label_queries(estimator: Any, queries: np.ndarray) -> Labelling:
-    """What an estimator from `Projection.fitted` makes of queries that are features already."""
+def label_queries(estimator: Any, queries: np.ndarray, sets: Any = None) -> Labelling:
+    """What an estimator from `Projection.fitted` makes of queries that are features already.
+
+    `sets` numbers their sets in rising order. Other estimators than Classifier vote within each.
+    """
+    if sets is not None and not is_plain(estimator):
+        return _voted(label_queries(estimator, queries), sets)
     if is_plain(estimator):
         chunks = estimator.fitted_.run(
             queries,
             lambda s: (s.predictions, np.isin(s.status, ACCEPTED), [s.solver]),
             1,
             raw=False,
+            sets=sets,
         )
         predictions, solved, names = map(np.concatenate, zip(*chunks, strict=True))
         return Labelling(predictions, solved, " + ".join(names))
@@ -68,3 +75,11 @@ def label_queries(estimator: Any, queries: np.ndarray) -> Labelling:
             raise
         return Labelling(error.predictions, np.isin(np.asarray(error.status), ACCEPTED), name)
     return Labelling(predictions, np.ones(len(queries), dtype=bool), name)
+
+
+def _voted(found: Labelling, sets: np.ndarray) -> Labelling:
+    predictions, solved = found.predictions.copy(), found.solved.copy()
+    for rows in (sets == number for number in np.unique(sets)):
+        predictions[rows] = Counter(predictions[rows].tolist()).most_common(1)[0][0]
+        solved[rows] = solved[rows].all()
+    return Labelling(predictions, solved, found.solver)

@@ -11,6 +11,7 @@ import numpy as np
 from ..data.corruption import corrupt
 from ..data.dataset import Dataset
 from ..data.splits import Split
+from ..estimator.sets import cut
 from ..kernels.events import timed
 from .contenders import Contender
 from .projection import Projection, label_queries
@@ -42,6 +43,7 @@ class Experiment:
     contenders: list[Contender]
     corruptions: list[str | None]
     seed: int
+    set_size: int = 1
 
     def tasks(self, n_workers: int) -> list[Task]:
         """A task for each split and kind of features, cut further only if workers would idle."""
@@ -50,11 +52,9 @@ class Experiment:
             groups.setdefault(_fingerprint(contender.features), []).append(number)
         parts = max(n_workers // len(self.splits), 1)
         tasks = []
-        for split, (_, test) in enumerate(self.splits):
+        for split in range(len(self.splits)):
             for group in groups.values():
-                every = itertools.product(
-                    group, range(len(self.corruptions)), range(0, len(test), CHUNK)
-                )
+                every = itertools.product(group, range(len(self.corruptions)), self._chunks(split))
                 units = [Unit(*unit) for unit in every]
                 tasks += [Task(split, units[part::parts]) for part in range(parts)[: len(units)]]
         return tasks
@@ -68,12 +68,14 @@ class Experiment:
             number: projection.transform(self._queries(task.split, self.corruptions[number]))
             for number in {unit.corruption for unit in task.units}
         }
-        counts = []
+        (order, sets), counts = self._sets(task.split), []
+        chunks = self._chunks(task.split)
         for number, units in itertools.groupby(task.units, lambda unit: unit.contender):
             estimator, fit_seconds = timed(projection.fitted, self.contenders[number].estimator)
             for unit in units:
-                rows = slice(unit.start, unit.start + CHUNK)
-                found, seconds = timed(label_queries, estimator, queries[unit.corruption][rows])
+                rows, own = order[chunks[unit.start]], sets[chunks[unit.start]]
+                given = queries[unit.corruption][rows], own if self.set_size > 1 else None
+                found, seconds = timed(label_queries, estimator, *given)
                 counts.append(
                     {
                         **unit._asdict(),
@@ -87,6 +89,20 @@ class Experiment:
                 )
                 advance(1)
         return counts
+
+    def _sets(self, split: int) -> tuple[np.ndarray, np.ndarray]:
+        """The order of the test samples in which sets are together, and their sets' numbers."""
+        labels = self.data.target[self.splits[split][1]]
+        if self.set_size == 1:
+            return np.arange(len(labels)), np.arange(len(labels))
+        shuffled = np.random.default_rng([self.seed, split]).permutation(len(labels))
+        order = shuffled[np.argsort(labels[shuffled], kind="stable")]
+        places = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+        return order, np.cumsum(places % self.set_size == 0)
+
+    def _chunks(self, split: int) -> dict[int, slice]:
+        sets = self._sets(split)[1]
+        return {rows.start: rows for rows in cut([*range(0, len(sets), CHUNK), len(sets)], sets)}
 
     def _queries(self, split: int, corruption: str | None) -> np.ndarray:
         queries = self.data.data[self.splits[split][1]]

@@ -1,0 +1,32 @@
+"""Classifiers from scikit-learn to compare with. Like the models, they see unit-length samples."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Normalizer
+from sklearn.svm import LinearSVC
+
+COSTS, FOLDS = (1, 10, 100, 1000), 3
+
+
+class TunedSVM(ClassifierMixin, BaseEstimator):
+    """A linear SVM, with its C chosen by cross-validation on the training samples."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.classes_, counts = np.unique(y, return_counts=True)
+        svm, folds = LinearSVC(C=10, dual=False), min(FOLDS, int(counts.min()))
+        self.svm_ = (GridSearchCV(svm, {"C": COSTS}, cv=folds) if folds > 1 else svm).fit(X, y)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.svm_.predict(X)
+
+
+BASELINES = {
+    "nearest": lambda: make_pipeline(Normalizer(), KNeighborsClassifier(1)),
+    "svm": lambda: make_pipeline(Normalizer(), TunedSVM()),
+}
