@@ -135,7 +135,9 @@ def table():
     for models, size in runs + [([name], 1) for name in slow]:
         found = [sf.evaluate(models, own, features="auto", set_size=size) for own in data]
         for pair in zip(*(own.itertuples() for own in found), strict=True):
-            cells = [f"{r.accuracy:.1f} | {float(f'{1e3 * r.seconds_per_query:.2g}'):g}" for r in pair]
+            cells = [
+                f"{r.accuracy:.1f} | {float(f'{1e3 * r.seconds_per_query:.2g}'):g}" for r in pair
+            ]
             name = f"`{pair[0].model}`" + (f", sets of {size}" if size > 1 else "")
             print(f"| {name} | {' | '.join(cells)} | {sum(r.failed for r in pair)} |", flush=True)
 

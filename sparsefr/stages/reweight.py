@@ -65,7 +65,7 @@ class Reweight(Stage):
 
     def steps(self, training: Training) -> list[Step]:
         if self.on != RESIDUAL:
-            return [Step(self.model)]
+            return [Step(self.model, changes=[self.on])]
         samples, missing = training.samples, training.missing
         self.mean = training.scale(samples).mean(axis=0) if len(samples) else 0.0
         self.seen = np.ones(samples.shape[1], dtype=bool) if missing is None else ~missing

@@ -1,0 +1,47 @@
+"""evaluate with baselines and sets, and its warning about models at chance."""
+
+import warnings
+
+import numpy as np
+import pytest
+from problems import people, unit
+
+import sparsefr as sf
+
+
+def test_baselines_and_a_model_that_only_guesses():
+    rng = np.random.default_rng(0)
+    labels = np.arange(120) % 4 == 0
+    X = np.where(labels, 1, -1)[:, None] * rng.standard_normal(200) + rng.standard_normal(
+        (120, 200)
+    )
+    with warnings.catch_warnings(action="error"):
+        assert sf.evaluate(["svm", "nearest", "nrc"], (X, labels))["accuracy"].min() > 95
+    backwards = sf.Model(sf.Gallery(sf.NonNegative()), rule=lambda d: -sf.rules.residual(d))
+    with pytest.warns(UserWarning, match="gets 75.0%, and these do no better: backwards"):
+        sf.evaluate({"backwards": backwards, "nrc": "nrc"}, (X, labels))
+
+
+def test_nearest_matches_numpy():
+    digits = sf.load("digits")
+    X, labels, train, test = unit(digits.data), digits.target, np.arange(50), np.arange(50, 300)
+    right = labels[(X[test] @ X[train].T).argmax(axis=1)] == labels[test]
+    table = sf.evaluate("nearest", digits, [(train, test)])
+    assert table["accuracy"][0] == pytest.approx(100 * right.mean())
+
+
+def test_sets_as_large_as_classes_match_predict():
+    X, labels, _, _ = people(n_classes=6, each=32)
+    X += np.random.default_rng(0).normal(0, 35, X.shape)
+    train = np.concatenate([np.flatnonzero(labels == c)[:2] for c in range(6)])
+    test = np.setdiff1d(np.arange(len(X)), train)  # more than one chunk
+    clf = sf.Classifier("joint_src").fit(X[train], labels[train])
+    right = clf.predict(X[test], sets=labels[test]) == labels[test]
+    alone, together = (
+        sf.evaluate(["joint_src", "nearest"], (X, labels), [(train, test)], set_size=size)
+        for size in (1, 30)
+    )
+    assert together["accuracy"][0] == pytest.approx(100 * right.mean())
+    assert np.all(together["accuracy"] > alone["accuracy"])
+    with pytest.raises(sf.InputError, match="set_size"):
+        sf.evaluate("lasso", (X, labels), set_size=0)
