@@ -285,7 +285,7 @@ def predict(
         note(("Model: {model}. Features: {features}." + limit).format(**table.attrs))
     show(table, as_json, hidden=("accepted",))
     for problem in problems:
-        note(f"Error: {as_options(inputs.with_flags(problem))}")
+        note(f"Error: {as_options(problem)}")
     if problems:
         raise typer.Exit(MISTAKE)
 

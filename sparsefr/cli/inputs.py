@@ -12,7 +12,6 @@ from ..data.dataset import Dataset
 from ..data.loading import load
 from ..data.results import require_table_path, require_writable
 from ..errors import InputError
-from .options import READING
 from .terminal import note
 
 
@@ -23,21 +22,9 @@ def read(path: str, reading: dict[str, Any]) -> Dataset:
         "label_column": _column(reading["label_column"]),
         "drop": [_column(text) for text in reading["drop"]] if reading["drop"] else None,
     }
-    try:
-        dataset = load(path, **options)
-    except InputError as error:
-        raise InputError(with_flags(str(error))) from None
+    dataset = load(path, **options)
     note(repr(dataset).removeprefix("<Dataset ").removesuffix(">"))
     return dataset
-
-
-def with_flags(advice: str) -> str:
-    """Advice that names keywords of `load`, in the words of the command line."""
-    return re.sub(
-        rf"(?<= )({'|'.join(READING)})=(?!\()(?=(['\d])?)",
-        lambda found: f"--{found[1].replace('_', '-')}" + (" " if found[2] else ""),
-        advice,
-    )
 
 
 def _column(text: str | None) -> str | int | None:

@@ -19,6 +19,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..errors import SparseFRError, escape_controls, printable
+from .options import READING
 
 INTERRUPTED, MISTAKE = 130, 2
 
@@ -31,8 +32,8 @@ def as_options(text: str) -> str:
     """Advice that names the arguments of `load`, in the words of the command line."""
     text = re.sub(r"\bimage_shape=\((\d+), (\d+)\)", r"--image-shape \1x\2", text)
     return re.sub(
-        r"(?<= )(image_shape|label_column|pattern)=(')?",
-        lambda found: f"--{found[1].replace('_', '-')}" + (" '" if found[2] else ""),
+        rf"(?<= )({'|'.join(READING)})=(?!\()(?=(['\d])?)",
+        lambda found: f"--{found[1].replace('_', '-')}" + (" " if found[2] else ""),
         text,
     )
 

@@ -77,5 +77,6 @@ def fitting_features(
         if any(isinstance(term, Ball) and not term.radius for term in summands(model.loss)):
             # With as many equations as atoms, one code fits, and the penalty selects nothing.
             means = all(isinstance(dictionary, Centroids) for dictionary in model.dictionaries)
-            count = min(count, max((len(np.unique(data.target)) if means else n_train) // 2, 1))
+            third = max((len(np.unique(data.target)) if means else n_train) // 3, 1)
+            count = min(count, third) if third < data.data.shape[1] else count
     return Eigenfaces(count)

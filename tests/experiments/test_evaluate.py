@@ -162,7 +162,7 @@ def test_automatic_features_fit_each_model(faces):
     table = sf.evaluate(["ridge", f"{MINE}:mirrored"], large, features="auto")
     assert list(table.features) == ["eigenfaces:300", "downsample:2016"]
     table = sf.evaluate(["ridge", "src"], faces, features="auto", corrupt="block:0.1")
-    assert list(table.features) == ["pixels", "eigenfaces:25"] and not table.failed.any()
+    assert list(table.features) == ["pixels", "eigenfaces:16"] and not table.failed.any()
 
 
 def test_a_sweep_has_a_row_for_each_kind_of_features(faces):

@@ -183,11 +183,9 @@ class Cvxpy(ConicSolver):
         at_limit = reached or (status == "inaccurate" and self.solver in ("SCS", "OSQP"))
         if status in ("inaccurate", "error") and at_limit:
             status = "limit"
-        elif found.stats.get("status") in _DOUBTFUL or (status, self.solver) == (
-            "unbounded",
-            "HIGHS",
-        ):
-            # HiGHS's QP method also says "unbounded" when it fails.
+        elif found.stats.get("status") in _DOUBTFUL or (
+            self.solver == "HIGHS" and status in ("infeasible", "unbounded")
+        ):  # HiGHS drops tiny entries, and its QP method says "unbounded" when it fails
             status = clarabel.Clarabel(program).solve(b, {}).status
             status = status if status in ("infeasible", "unbounded") else "error"
         return found._replace(status=status)
