@@ -101,7 +101,7 @@ class _Query:
         self.may_leave, self.spent = prepared.reducible, 0.0
         self.sizes: list[int] = []
         self.n_iter, self.passed = 0, False
-        self.is_feasible = False  # whether a feasible point is known
+        self.may_be_infeasible = True  # whether a solver's word for that is believed
         self.rank: tuple = ()  # of the best answer so far, ending in its objective
         self.best: Any = None
         self.warm: Any = None  # the last rough iterate, and its program
@@ -110,7 +110,7 @@ class _Query:
         """Solve, and where that is not accurate enough, solve again in the units of the answer."""
         zero = Point(self.free, self.query, zero_codes(self.problem, 1))
         self.units = Units.guess(zero, self.prepared.units if self.is_shared else {})
-        self.is_feasible = not zero.evaluated.infeasibility[0]
+        self.may_be_infeasible = bool(zero.evaluated.infeasibility[0])
         tried: set[tuple[Units, bool]] = set()
         while (self.units, self.is_partial) not in tried and len(tried) < MAX_RESCALINGS:
             tried.add((self.units, self.is_partial))
@@ -125,6 +125,7 @@ class _Query:
             units = self.units.of(Point(self.free, self.query, last.coef))
             if units.cost == self.units.cost:
                 self.working |= self.allowed
+            self.may_be_infeasible &= units == self.units  # poor units can make it look so
             self.units = units
         answer = self.best or last
         sizes = {"working_sets": self.sizes} if self.prepared.scout else {}
@@ -158,7 +159,7 @@ class _Query:
             (answer, multipliers), self.n_iter = program.answer(iterate), before + iterate.n_iter
             if answer.status == "unbounded" and has_no_negative_cost(self.problem):
                 answer.status = "error"
-            if answer.status == "infeasible" and self.is_feasible:
+            if answer.status == "infeasible" and not self.may_be_infeasible:
                 answer.status = "error"
             if self.callback:
                 self.callback(self.n_iter, answer.coef, answer.dual)
@@ -200,7 +201,6 @@ class _Query:
                     least > noise,
                 )
                 break
-        self.is_feasible |= not verdict.infeasibility[0]
         answer.dual, answer._bounds = verdict.dual, verdict.bound
         # Far from the optimum all gaps are near 1, and the objective tells more.
         error, objective = max(verdict.gap[0], verdict.infeasibility[0]), verdict.objective[0]
