@@ -84,6 +84,17 @@ def as_labels(values: Any, count: int, what: str) -> np.ndarray:
     return labels.copy()
 
 
+def as_source(source: Any, owner: str) -> tuple[np.ndarray, np.ndarray] | None:
+    """A copy of other people's samples and labels, or None."""
+    if source is None:
+        return None
+    what = f"the source of {owner}"
+    if not isinstance(source, tuple | list) or len(source) != 2:
+        raise InputError(f"The source of {owner} must be a pair: (X, labels).")
+    rows = as_finite_rows(source[0], what).copy()
+    return rows, as_labels(source[1], len(rows), what)
+
+
 def _is_missing(label: Any) -> bool:
     return label is None or (isinstance(label, float | np.floating) and not np.isfinite(label))
 

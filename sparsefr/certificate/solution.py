@@ -27,7 +27,8 @@ class Solution(Printable):
 
     `coef`, `parts` and `support` map each code's name to x, to D x, and to which entries of x are
     nonzero. `lower_bound` is at most the optimum, and `certified` marks the answers that it proves
-    "optimal". `predictions`, `scores`, `sci` and `classes_used` are None without classes.
+    "optimal". `confidence`, from 0 to 1, is high if the query resembles the predicted class.
+    It is None without classes, as are `predictions`, `scores`, `sci` and `classes_used`.
     `stages` holds the solutions of a stage's other solves, and `step` names each one's step.
     """
 
@@ -51,6 +52,7 @@ class Solution(Printable):
     predictions: Any = None
     scores: Any = None
     sci: Any = None
+    confidence: Any = None
     classes_used: Any = None  # for each class, whether it has a nonzero coefficient
     step: str = ""
     stages: list["Solution"] = field(default_factory=list)
@@ -74,8 +76,8 @@ class Solution(Printable):
         """A line for each of the first few queries, under the summary."""
         import pandas as pd  # slow to import
 
-        columns = {"prediction": self.predictions, "SCI": self.sci, "status": self.status}
-        columns |= {"objective": self.objective, "gap": self.gap}
+        columns = {"prediction": self.predictions, "confidence": self.confidence, "SCI": self.sci}
+        columns |= {"status": self.status, "objective": self.objective, "gap": self.gap}
         columns |= {f"nonzero in {name}": used.sum(axis=1) for name, used in self.support.items()}
         table = pd.DataFrame({name: v for name, v in columns.items() if v is not None})
         rows = table.to_html(max_rows=6, float_format="{:.3g}".format, classes="mathjax_ignore")

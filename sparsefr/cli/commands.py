@@ -63,10 +63,11 @@ def evaluate(
     corrupt: Annotated[
         list[str] | None,
         Option(
-            help="`pixels:F` or `block:F` of each test picture. Repeat for a sweep.",
+            help="`pixels:F`, `block:F` or `warp:F` of each test picture. Repeat for a sweep.",
             metavar="KIND:F",
         ),
     ] = None,
+    source: o.Source = None,
     seed: o.Seed = 0,
     jobs: o.Jobs = None,
     scheduler: o.Scheduler = None,
@@ -81,7 +82,7 @@ def evaluate(
         from ..experiments.protocols import random_splits
         from . import inputs
 
-        inputs.require_destinations(output, plot, data, reading["test"])
+        inputs.require_destinations(output, plot, data, reading["test"], source)
         if protocol is not None and (splits > 1 or train_per_class is not None):
             raise sf.InputError("A protocol fixes the split: drop --splits and --train-per-class.")
         dataset = inputs.read(data, reading)
@@ -103,6 +104,7 @@ def evaluate(
                 features=features or "auto",
                 solver=solver,
                 corrupt=corrupt,
+                source=source,
                 seed=seed,
                 n_jobs=jobs,
                 on_split=save,
@@ -232,6 +234,12 @@ def predict(
             metavar="RATE",
         ),
     ] = None,
+    strangers: Annotated[
+        list[str] | None,
+        Option(help="Calibrate `--reject` on these people outside the gallery.", metavar="DATA"),
+    ] = None,
+    source: o.Source = None,
+    top: Annotated[int, Option(min=1, help="List this many candidates.", metavar="N")] = 1,
     explain: Annotated[
         Path | None, Option(help="Save a picture of each decomposition here.", metavar="DIR")
     ] = None,
@@ -245,7 +253,8 @@ def predict(
         from ..experiments.progress import announcing_compilation
         from . import inputs
 
-        inputs.require_destinations(output, None, gallery, *query, reading["test"])
+        read = gallery, *query, reading["test"], *(strangers or []), source
+        inputs.require_destinations(output, None, *read)
         with announcing_compilation():
             table, problems = sf.experiments.identify(
                 inputs.read(gallery, reading),
@@ -254,13 +263,16 @@ def predict(
                 features=features or "auto",
                 solver=solver,
                 reject=reject,
+                strangers=strangers or None,
+                source=source,
+                top=top,
                 explain=explain,
                 n_jobs=jobs,
                 **{name: reading[name] for name in ("pixel_order", "encoding", "decimal")},
             )
         if output is not None and len(table):
             sf.experiments.save_table(table, output)
-        limit = "" if reject is None else " Unknown up to an SCI of {threshold:.3g}."
+        limit = "" if reject is None else " Unknown up to a confidence of {threshold:.3g}."
         note(("Model: {model}. Features: {features}." + limit).format(**table.attrs))
     show(table, as_json, hidden=("accepted",))
     for problem in problems:

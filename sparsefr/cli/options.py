@@ -26,6 +26,10 @@ def _writing(text: str, *names: str, **settings: Any) -> Any:
 Data = Annotated[str, Argument(help=DATA_HELP, metavar="DATA")]
 Solver = Annotated[str, Option(help=SOLVER_HELP, metavar="S")]
 Features = Annotated[str | None, Option(help=FEATURES_HELP, metavar="F")]
+Source = Annotated[
+    str | None,
+    Option(help="Other people, from whom `face_pipeline` learns how faces vary.", metavar="DATA"),
+]
 Seed = Annotated[int, Option(help="Seeds every random choice.")]
 Jobs = Annotated[int | None, Option(help="How many cores work at once; -1 for all.")]
 Scheduler = Annotated[str | None, Option(help="Run on this Dask cluster.", metavar="ADDRESS")]

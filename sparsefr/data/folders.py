@@ -17,7 +17,7 @@ from ..errors import InputError, abridge
 from .dataset import Dataset, own_split
 from .limits import require_within_limit
 from .options import ReadOptions
-from .people import label_paths, without_wrapping
+from .people import are_of_one_person, label_paths, without_wrapping
 from .pictures import NotAPicture, PictureFile, white_of
 from .pixels import Shape, resize
 
@@ -89,7 +89,9 @@ def _load_files(
 ) -> Dataset:
     shapes = _picture_shapes(files, source)
     # macOS spells accents as separate characters.
-    names = without_wrapping([unicodedata.normalize("NFC", name) for name in shapes])
+    names = [unicodedata.normalize("NFC", name) for name in shapes]
+    if pattern is not None or not are_of_one_person(names):
+        names = without_wrapping(names)
     people, parts = label_paths(names, pattern, source)
     kept = np.flatnonzero([bool(person) for person in people])
     target, names = np.array(people)[kept], [names[row] for row in kept]

@@ -26,6 +26,12 @@ def without_wrapping(paths: list[str]) -> list[str]:
     return paths
 
 
+def are_of_one_person(paths: list[str]) -> bool:
+    """Whether all lie in one subfolder, under names that differ only in a final counter."""
+    stems = {re.sub(r"\d*\)?\.\w+$", "", path) for path in paths}
+    return len(stems) == 1 and stems.pop().count("/") == 1
+
+
 def label_paths(paths: list[str], pattern: str | None, source: str) -> tuple[list[str], list[str]]:
     """The person of each path, or "" if it has none, and its part if folders name the parts."""
     parts, paths = _without_parts(paths)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import joblib
@@ -41,6 +41,13 @@ class Fitted:
 
     def on(self, training: Training) -> "Fitted":
         return self.make(self.declaration, self.solver, training)
+
+    def without(self, classes: np.ndarray) -> "Fitted":
+        """The same, fitted as if the gallery lacked these classes."""
+        training = self.plan.training
+        kept = ~np.isin(training.labels, classes)
+        rest = replace(training, samples=training.samples[kept], labels=training.labels[kept])
+        return self.on(rest)
 
     def prepared(self, rows: np.ndarray, raw: bool = True) -> np.ndarray:
         """Queries in feature space, scaled, in an array of their own."""

@@ -165,14 +165,33 @@ class Classifier(ClassifierMixin, BaseEstimator):
             truth,
         )
 
-    def sci_threshold(self, false_accept: float = 0.05) -> float:
-        """The SCI that only this share of strangers exceed. Accept a query if its SCI is above.
+    def reject_threshold(self, false_accept: float = 0.05, strangers: Any = None) -> float:
+        """The confidence that only this share of strangers exceed. Accept a query above it.
 
-        It is calibrated on the gallery alone, whose classes take turns as strangers.
+        `strangers` are samples of people outside the gallery: (X, labels), or X if each row is
+        another person. Without them, the gallery's classes take turns as strangers.
         """
+        return self._threshold("confidence", false_accept, strangers)
+
+    def sci_threshold(self, false_accept: float = 0.05) -> float:
+        """Like `reject_threshold`, but for the SCI, as in Wright et al. (2009)."""
+        return self._threshold("sci", false_accept, None)
+
+    def _threshold(self, score: str, false_accept: float, strangers: Any) -> float:
         self._width()
         rejection.require_rate(false_accept)
-        return rejection.threshold(rejection.stranger_scis(self.fitted_, self.n_jobs), false_accept)
+        if strangers is None:
+            trials = rejection.gallery_trials(self.fitted_, self.n_jobs)
+        else:
+            labelled = isinstance(strangers, tuple | list) and len(strangers) == 2
+            X, labels = strangers if labelled and np.ndim(strangers[0]) == 2 else (strangers, None)
+            rows = self._queries(X)
+            require_finite(rows, "the strangers")
+            labels = np.arange(len(rows)) if labels is None else labels
+            people = as_labels(labels, len(rows), "the strangers")
+            outcomes = self.fitted_.run(rows, rejection.outcome, self.n_jobs)
+            trials = rejection.as_trials(people, outcomes)
+        return rejection.threshold(self.fitted_, trials, score, false_accept)
 
     def _insisting(self, X: Any, mask: Any, wanted: str) -> np.ndarray:
         if is_vector(X):

@@ -1,5 +1,8 @@
 """face_pipeline: the recommended recognizer, put together from public parts."""
 
+from functools import partial
+from typing import Any
+
 from sklearn.pipeline import FeatureUnion
 
 from ..data.pixels import Shape, as_shape
@@ -11,17 +14,23 @@ from ..stages.whiten import Whiten
 from .classifier import Classifier
 
 
-def face_model(lam: float = 0.05, shrinkage: float = 0.01, between: float = 0.03) -> Whiten:
+def face_model(
+    lam: float = 0.05, shrinkage: float = 0.01, between: float = 0.03, source: Any = None
+) -> Whiten:
     """min ½‖y − Pp‖² + λ‖p‖₁ subject to p ≥ 0, after whitening, with P the class means."""
     mixture = Model(Centroids(lam * L1() + NonNegative()), loss=Quadratic())
-    return Whiten(mixture, shrinkage, between)
+    return Whiten(mixture, shrinkage, between, source)
 
 
-def face_pipeline(image_shape: Shape) -> Classifier:
+def face_pipeline(image_shape: Shape, source: Any = None) -> Classifier:
     """The recommended `Classifier` for cropped faces of this (height, width), a picture a row.
 
     It describes each picture by its local curvature, gradients and contrast, discounts the ways in
     which one person's pictures differ, and codes a query as a sparse mixture of the people.
+
+    Args:
+        source: (X, labels) of other people, at the same size and with several pictures each. It
+            shows how faces vary, which a gallery with one picture a person cannot.
     """
     features = FeatureUnion(
         [
@@ -31,4 +40,5 @@ def face_pipeline(image_shape: Shape) -> Classifier:
         ],
         transformer_weights={"curvature": 1.0, "gradient": 0.6, "contrast": 0.45},
     )
-    return Classifier(face_model, features=features, image_shape=as_shape(image_shape))
+    model = face_model if source is None else partial(face_model, source=source)
+    return Classifier(model, features=features, image_shape=as_shape(image_shape))

@@ -1,54 +1,172 @@
-"""Telling strangers from the people in the gallery by the SCI of their codes."""
+"""Thresholds that tell strangers from the people in the gallery, by confidence or by SCI."""
 
 import warnings
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import InputError, ModelError
+from ..certificate.solution import Solution
+from ..errors import InputError, ModelError, abridge
+from ..features.principal import blocks
+from ..kernels.rows import unit_rows
+from ..modeling.context import Training
+from ..modeling.dictionaries import class_means
 from .batches import Fitted
 
 FOLDS = 10
+ENOUGH_PEOPLE = 300  # no further fold is left out once this many have played the stranger
 MOST_QUERIES = 2000
+# Either of these shows that two classes which pass for each other are one.
+FAR_OUT = 5  # their confidence, in interquartile ranges above the upper quartile of the others'
+NEAR = 0.15  # the squared distance between their means, as a share of the usual one
 
 
-def stranger_scis(fitted: Fitted, n_jobs: int | None = None) -> np.ndarray:
-    """The SCI of gallery samples, each against a gallery that lacks its whole class."""
+class Trials(NamedTuple):
+    """What a classifier made of strangers, with an entry for each of their samples."""
+
+    people: np.ndarray
+    predictions: np.ndarray
+    confidence: np.ndarray
+    sci: np.ndarray
+
+
+def outcome(solution: Solution) -> tuple[np.ndarray, ...]:
+    """The fields of Trials that come from a solution."""
+    return solution.predictions, solution.confidence, solution.sci
+
+
+def as_trials(people: np.ndarray, outcomes: list[tuple[np.ndarray, ...]]) -> Trials:
+    return Trials(people, *map(np.concatenate, zip(*outcomes, strict=True)))
+
+
+def gallery_trials(fitted: Fitted, n_jobs: int | None) -> Trials:
+    """Gallery samples, each against a gallery that lacks its whole class."""
     training = fitted.plan.training
     if len(training.classes) < 3:
         raise InputError(
             "Calibrating a threshold needs 3 or more classes, as each in turn plays the stranger. "
-            f"The gallery has {len(training.classes)}."
+            f"The gallery has {len(training.classes)}. Give samples of other people as strangers."
         )
-    folds = np.searchsorted(training.classes, training.labels) % FOLDS
-    asked = np.random.default_rng(0).permutation(len(folds)) < MOST_QUERIES
-    scis = []
-    for fold in np.unique(folds[asked]):
-        known = folds != fold
-        rest = replace(training, samples=training.samples[known], labels=training.labels[known])
-        strangers = training.samples[asked & ~known]
+    rows = fair_sample(training.labels, MOST_QUERIES)
+    samples, labels = training.samples[rows], training.labels[rows]
+    people, outcomes = [], []
+    for absent in _folds(training):
         try:
-            others = fitted.on(rest)
+            others = fitted.without(absent)
         except ModelError as error:
             raise ModelError(
                 "Calibrating a threshold fits the model to parts of the gallery, so it cannot hold "
                 f"weights, groups or labelled Atoms that presume the whole: {error}"
             ) from error
-        scis += others.run(strangers, lambda solution: solution.sci, n_jobs, raw=False)
-    return np.concatenate(scis)
+        asked = np.isin(labels, absent)
+        people.append(labels[asked])
+        outcomes += others.run(samples[asked], outcome, n_jobs, raw=False)
+    return _without_matches(as_trials(np.concatenate(people), outcomes), training)
 
 
-def threshold(scis: np.ndarray, false_accept: float) -> float:
-    """The value that a new stranger's SCI passes with a probability of at most `false_accept`."""
-    place = int(np.ceil((len(scis) + 1) * (1 - false_accept) - 1e-9))
-    if place > len(scis):
+def fair_sample(labels: np.ndarray, most: int) -> np.ndarray:
+    """The rows of about `most` random samples: equally many of each class, and at least one."""
+    order = np.random.default_rng(0).permutation(len(labels))
+    order = order[np.argsort(labels[order], kind="stable")]
+    classes, starts, counts = np.unique(labels[order], return_index=True, return_counts=True)
+    turns = np.arange(len(labels)) - np.repeat(starts, counts)
+    return np.sort(order[turns < max(most // len(classes), 1)])
+
+
+def _folds(training: Training) -> Iterator[np.ndarray]:
+    """The classes to leave out in turn.
+
+    They are dealt in order of their likeness to any other. So each fold has easy and hard ones,
+    and two that are most like each other land in different folds, where their match can show.
+    """
+    means = class_means(training.samples, training.labels)[0]
+    means = unit_rows(means - means.mean(axis=0))
+    likeness = [
+        np.partition(means[rows] @ means.T, -2, axis=1)[:, -2]  # the largest is with itself
+        for rows in blocks(len(means), len(means))
+    ]
+    dealt = training.classes[np.argsort(-np.concatenate(likeness), kind="stable")]
+    count = min(max(FOLDS * ENOUGH_PEOPLE // len(dealt), 2), FOLDS, len(dealt))
+    return (dealt[fold::FOLDS] for fold in range(count))
+
+
+def _without_matches(trials: Trials, training: Training) -> Trials:
+    """Name the pairs of classes that match, and leave them out, as neither is a stranger."""
+    people, predictions, confidence, _ = trials
+    taken_for = {}
+    for person in np.unique(people):
+        names, counts = np.unique(predictions[people == person], return_counts=True)
+        if counts.max() > counts.sum() / 2:
+            taken_for[person] = names[counts.argmax()]
+    pairs, are_near = [], _nearness_test(training)
+    for first, second in taken_for.items():
+        if first < second and taken_for.get(second) == first:
+            both = (people == first) | (people == second)
+            lower, upper = np.quantile(confidence[~both], [0.25, 0.75])
+            excess = np.median(confidence[both]) - upper
+            if excess > FAR_OUT * (upper - lower) or (excess > 0 and are_near(first, second)):
+                pairs.append((first, second))
+    if not pairs:
+        return trials
+    warnings.warn(
+        f"These classes match each other: {abridge(f'{a} and {b}' for a, b in pairs)}. "
+        "If a pair is one person, give them one name.",
+        stacklevel=5,
+    )
+    rest = ~np.isin(people, pairs)
+    return Trials(*(field[rest] for field in trials)) if len(set(people[rest])) > 1 else trials
+
+
+def _nearness_test(training: Training) -> Callable[[Any, Any], bool]:
+    """A test of whether two classes' means differ by little more than their sampling error."""
+    samples = training.scale(training.samples)
+    means, classes, numbers = class_means(samples, training.labels)
+    counts, squares = np.bincount(numbers), np.vecdot(means, means)
+    scatter = np.bincount(numbers, np.vecdot(samples, samples)) / counts - squares
+    unbiased = squares - scatter / np.maximum(counts - 1, 1)
+
+    def are_near(first: Any, second: Any) -> bool:
+        a, b = np.searchsorted(classes, [first, second])
+        distances = unbiased + unbiased[a] - 2 * (means @ means[a])
+        return distances[b] < NEAR * np.median(np.delete(distances, [a, b]))
+
+    return are_near
+
+
+def threshold(fitted: Fitted, trials: Trials, score: str, false_accept: float) -> float:
+    """The value of the field `score` that about this share of new strangers exceed, or fewer.
+
+    Each person weighs the same. Of K people, αK are expected above the threshold. One more may
+    just not have been met, so the upper quantile is taken at α · αK / (αK + 1) in place of α.
+    """
+    values = getattr(trials, score)
+    if (len(values) + 1) * false_accept < 1 - 1e-9:
         warnings.warn(
-            f"With {len(scis)} samples, the lowest false-accept rate that can be calibrated is "
-            f"{1 / (len(scis) + 1):.2g}. The threshold is for that rate.",
-            stacklevel=3,
+            f"With {len(values)} samples, the lowest false-accept rate that can be calibrated is "
+            f"{1 / (len(values) + 1):.2g}. The threshold is for that rate.",
+            stacklevel=4,
         )
-    return float(np.sort(scis)[min(max(place, 1), len(scis)) - 1])
+    _, numbers, counts = np.unique(trials.people, return_inverse=True, return_counts=True)
+    expected, order = false_accept * len(counts), np.argsort(values)
+    weights = 1 / (len(counts) * counts[numbers[order]])
+    level = 1 - false_accept * expected / (expected + 1)
+    limit = float(np.interp(level, np.cumsum(weights) - weights / 2, values[order]))
+    _require_passable(fitted, score, limit, trials.people[order[-1]])
+    return limit
+
+
+def _require_passable(fitted: Fitted, score: str, limit: float, hardest: Any) -> None:
+    """No query can be expected to beat the gallery's own samples."""
+    samples = fitted.plan.training.samples
+    own = fitted.run(samples[:: -(-len(samples) // 32)], lambda s: getattr(s, score), raw=False)
+    if not (np.concatenate(own) > limit + 1e-9).any():
+        remedy = "Use reject_threshold" if score == "sci" else "Check that they are not enrolled"
+        raise InputError(
+            f"No query could pass the threshold of {limit:.3g}: strangers such as {hardest} score "
+            f"as high as the gallery's own samples. {remedy}, or allow more false accepts."
+        )
 
 
 def require_rate(false_accept: float) -> None:

@@ -10,13 +10,13 @@ from sklearn.base import clone
 from ..data.dataset import Dataset
 from ..errors import InputError, SolverError
 from ..estimator.classifier import Classifier
-from ..estimator.pipeline import face_pipeline
 from ..solvers.auto import resolve_solver
 from ..solvers.base import Solver
 from ..stages import registry
 from ..stages.base import declare
 from .feature_choice import as_features, features_label, fitting_features
 from .projection import is_plain
+from .sources import found_by_name, with_source
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +66,7 @@ def as_solver(solver: Any) -> Solver:
 
 def as_estimator(model: Any, data: Dataset, solver: Any = "auto") -> Any:
     """An estimator for an estimator, a declaration, a function that gives either, or a name."""
-    if isinstance(model, str):
-        is_pipeline = model.strip().lower().replace("-", "_") == "face_pipeline"
-        model = face_pipeline if is_pipeline else registry.find(model)
+    model = found_by_name(model)
     if callable(model) and not _is_estimator(model):
         model = _called(model, data)
     solver = None if solver == "auto" else as_solver(solver)
@@ -118,6 +116,7 @@ def contenders(
     seed: int,
     n_train: int,
     corrupted: bool = False,
+    source: Any = None,
 ) -> list[Contender]:
     """Each model with each kind of features. One that brings its own features keeps them."""
 
@@ -128,7 +127,7 @@ def contenders(
     kinds = {} if automatic else labelled(features, name, "features")
     kinds = {label: as_features(kind, seed) for label, kind in kinds.items()}
     found = []
-    for label, model in labelled(models, model_label, "models").items():
+    for label, model in with_source(labelled(models, model_label, "models"), source, data).items():
         estimator, own = as_estimator(model, data, solver), kinds
         if getattr(estimator, "features", None) is not None:
             own = {"its own": None}

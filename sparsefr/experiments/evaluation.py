@@ -27,6 +27,7 @@ def evaluate(
     features: Any = None,
     solver: Any = "auto",
     corrupt: str | list[str] | None = None,
+    source: Any = None,
     seed: int = 0,
     n_jobs: int | None = None,
     output: str | os.PathLike[str] | None = None,
@@ -48,7 +49,8 @@ def evaluate(
             sweep; or "auto" for the ones that fit each model. They are fitted on training samples
             only. A Classifier with features of its own keeps those.
         solver: For the models that have none of their own.
-        corrupt: Such as "pixels:0.5" or "block:0.3", or a list of them. Only queries are corrupted.
+        corrupt: Such as "pixels:0.5", "block:0.3" or "warp:0.1", or a list. Only queries change.
+        source: Other people, given like `data`, for model functions with the keyword `source`.
         seed: For the default split, the corruption, and each `random_state` that is None.
         n_jobs: How many processes work at once. Under joblib's "dask" back end, the cluster does.
         output: A file for `save_table`, written anew after each split.
@@ -64,9 +66,8 @@ def evaluate(
     # Pictures shrink before they are corrupted: afterwards, averaging would spoil every pixel.
     if _is(cv, "lighting") or (corrupted and _is(features, "auto")):
         data = shrunk(data, PROTOCOL_PIXELS)
-    entered = contenders(
-        models, data, features, solver, seed, min(len(train) for train, _ in splits), corrupted
-    )
+    n_train = min(len(train) for train, _ in splits)
+    entered = contenders(models, data, features, solver, seed, n_train, corrupted, source)
     experiment = Experiment(data, value_range, splits, entered, corruptions, seed)
     tasks = experiment.tasks(count_workers(n_jobs))
 
@@ -112,7 +113,7 @@ def _corruptions(corrupt: Any, image_shape: Any) -> list[str | None]:
     found: list[str | None] = []
     for spec in corrupt if isinstance(corrupt, list | tuple) else [corrupt]:
         kind, fraction = (None, 0) if spec is None else parse_corruption(spec)
-        if kind == "block" and image_shape is None:
+        if kind in ("block", "warp") and image_shape is None:
             raise InputError(f"The corruption '{spec}' needs pictures: give their image shape.")
         found.append(kind and f"{kind}:{fraction:g}")
     return list(dict.fromkeys(found)) or [None]

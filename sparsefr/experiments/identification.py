@@ -10,17 +10,22 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from ..certificate.solution import Solution
 from ..data.dataset import Dataset
 from ..data.options import ReadOptions
+from ..data.pixels import is_count
 from ..data.queries import read_queries
 from ..data.results import recorded, replacing
-from ..errors import InputError, ModelError, SparseFRError
+from ..errors import InputError, ModelError, SparseFRError, abridge
 from ..estimator.classifier import Classifier
 from ..estimator.rejection import require_rate
+from ..kernels.rows import unit_rows
+from ..modeling.dictionaries import class_means
 from .contenders import contenders
 from .protocols import as_dataset, training_part
 
 _BATCH = 256
+_SCORES = ("confidence", "sci")
 
 
 def identify(
@@ -31,6 +36,9 @@ def identify(
     features: Any = "auto",
     solver: Any = "auto",
     reject: float | None = None,
+    strangers: Any = None,
+    source: Any = None,
+    top: int = 1,
     explain: str | os.PathLike[str] | None = None,
     n_jobs: int | None = None,
     pixel_order: str | None = None,
@@ -40,61 +48,109 @@ def identify(
     """Label each query by the gallery. Gives the table, and a message for each query that failed.
 
     Args:
-        gallery, features, solver: As the data, features and solver of `evaluate`. Of a gallery
-            with its own split, only the training part is enrolled.
+        gallery, features, solver, source: As the data and the like-named arguments of `evaluate`.
+            Of a gallery with its own split, only the training part is enrolled.
         queries: Paths of pictures, of folders or zips of them, or of data files.
         model: By default the face pipeline, or `sr_rls` if the samples are not pictures.
         reject: The share of strangers that may be accepted. The others are "unknown".
+        strangers: Paths like `queries`, of people outside the gallery, on whom `reject` is
+            calibrated. Pictures in several folders count as one person a folder.
+        top: With more than 1, the columns `candidate_1` and on list so many classes, best first.
         explain: A folder that gets a picture of each query's decomposition.
         pixel_order, encoding, decimal: As in `load`, for the queries.
     """
     options = ReadOptions(pixel_order=pixel_order, encoding=encoding, decimal=decimal)
     if reject is not None:
         require_rate(reject)
+    elif strangers is not None:
+        raise InputError("Strangers calibrate the rejection, so give a rate to reject at too.")
+    if not is_count(top):
+        raise InputError(f"top must be a whole number of at least 1: got {top!r}.")
     folder = None if explain is None else Path(explain).expanduser()
     if folder is not None and folder.exists() and not folder.is_dir():
         raise InputError(f"Cannot save explanations in {folder}: it is not a folder.")
     gallery = training_part(as_dataset(gallery))
     if model is None:
         model = "face_pipeline" if gallery.image_shape and features == "auto" else "sr_rls"
-    contender = contenders(model, gallery, features, solver, 0, len(gallery.data))[0]
+    contender = contenders(model, gallery, features, solver, 0, len(gallery.data), source=source)[0]
     classifier = clone(contender.estimator)
-    if not hasattr(classifier, "sci_threshold"):
-        raise ModelError(f"{contender.label} gives no SCI. Use a model of sparsefr.")
+    if not hasattr(classifier, "reject_threshold"):
+        raise ModelError(f"{contender.label} gives no confidence. Use a model of sparsefr.")
     if isinstance(classifier, Classifier) and classifier.features is None:
         shape = gallery.image_shape or classifier.image_shape
         classifier.set_params(features=contender.features, image_shape=shape)
+    outsiders = None if strangers is None else _read_strangers(strangers, gallery, options)
     classifier.set_params(n_jobs=n_jobs).fit(gallery.data, gallery.target)
-    threshold = -np.inf if reject is None else classifier.sci_threshold(reject)
+    threshold = -np.inf if reject is None else classifier.reject_threshold(reject, outsiders)
 
     rows: list[dict[str, Any]] = []
     problems: list[str] = []
-    paths = [queries] if isinstance(queries, str | os.PathLike) else queries
-    readable = read_queries((Path(path).expanduser() for path in paths), gallery, problems, options)
+    places = [f"candidate_{n + 1}" for n in range(min(top, len(classifier.classes_))) if top > 1]
+    readable = read_queries(_paths(queries), gallery, problems, options)
     while batch := list(islice(readable, _BATCH)):
         solution = classifier.solve(np.array([query for _, query in batch]))
         labels = solution.predictions.tolist()
+        ranked = _ranked(classifier, solution)[:, :top].tolist() if places else []
         for number, (name, query) in enumerate(batch):
             blank = _is_blank(query, gallery)
             if solution.status[number] != "optimal" and not blank:
                 problems.append(f"No label for {name}: its solve is {solution.status[number]}.")
                 continue
-            sci = 0.0 if blank else float(solution.sci[number])
-            accepted = not blank and sci > threshold
+            scores = {s: 0.0 if blank else float(getattr(solution, s)[number]) for s in _SCORES}
+            accepted = not blank and scores["confidence"] > threshold
             label = labels[number] if accepted else "unknown"
-            rows.append({"query": name, "label": label, "sci": sci, "accepted": accepted})
+            rows.append({"query": name, "label": label, **scores, "accepted": accepted})
+            if places:
+                rows[-1] |= zip(
+                    places, [""] * len(places) if blank else ranked[number], strict=True
+                )
             if folder is not None:
                 try:
                     explanation = replace(classifier.explain(query), accepted=accepted)
                     rows[-1]["explanation"] = str(_save(explanation, name, folder))
                 except (SparseFRError, OSError) as error:
                     problems.append(f"No explanation for {name}: {error}")
-    columns = ["query", "label", "sci", "accepted", *(["explanation"] if folder else [])]
+    columns = [
+        "query",
+        "label",
+        *_SCORES,
+        "accepted",
+        *places,
+        *(["explanation"] if folder else []),
+    ]
     facts = {"gallery": gallery.source, "model": contender.label}
     table = pd.DataFrame(rows, columns=columns)
     return recorded(
         table, **facts, features=contender.features_label, threshold=threshold
     ), problems
+
+
+def _paths(given: Any) -> list[Path]:
+    paths = [given] if isinstance(given, str | os.PathLike) else given
+    return [Path(path).expanduser() for path in paths]
+
+
+def _read_strangers(given: Any, gallery: Dataset, options: ReadOptions) -> tuple[np.ndarray, ...]:
+    """Their samples, and who each one is: its folder, or its own name if all share a folder."""
+    problems: list[str] = []
+    found = list(read_queries(_paths(given), gallery, problems, options))
+    if problems or not found:
+        raise InputError(f"Cannot use the strangers. {abridge(problems, 1) or 'There are none.'}")
+    names, rows = zip(*found, strict=True)
+    folders = [str(Path(name).parent) for name in names]
+    return np.array(rows), np.array(folders if len(set(folders)) > 1 else names)
+
+
+def _ranked(classifier: Classifier, solution: Solution) -> np.ndarray:
+    """The classes for each query, best first.
+
+    A sparse code leaves most classes tied. Among those, the nearer class mean comes first.
+    """
+    training = classifier.fitted_.plan.training
+    means = unit_rows(class_means(training.samples, training.labels)[0])
+    closeness = (sum(solution.parts.values()) + solution.residual) @ means.T
+    closeness[np.arange(len(solution)), solution.scores.argmax(axis=1)] = np.inf
+    return classifier.classes_[np.lexsort((-closeness, -solution.scores))]
 
 
 def _is_blank(query: np.ndarray, gallery: Dataset) -> bool:

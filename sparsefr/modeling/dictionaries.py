@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from ..errors import InputError, ModelError, Printable
+from ..errors import ModelError, Printable
 from ..kernels.rows import largest
-from ..validation import as_finite_rows, as_labels
+from ..validation import as_finite_rows, as_labels, as_source
 from .context import Training, reads_pixels
 from .elastic import Elastic
 from .term import Term
@@ -83,12 +83,7 @@ class Variations(Dictionary):
         self, penalty: Term | None = None, source: Any = None, *, name: str | None = None
     ) -> None:
         super().__init__(penalty, name=name)
-        self.source = None
-        if source is not None:
-            if not isinstance(source, tuple | list) or len(source) != 2:
-                raise InputError("The source of Variations must be a pair: (X, labels).")
-            rows = as_finite_rows(source[0], "the source of Variations").copy()
-            self.source = rows, as_labels(source[1], len(rows), "the source of Variations")
+        self.source = as_source(source, "Variations")
 
     def atoms(self, training: Training) -> Built:
         samples, labels = training.samples, training.labels

@@ -101,7 +101,8 @@ class Explanation:
         if status != "optimal":
             return f"No reliable answer: the solver's status is '{status}'"
         verdict = "Predicted" if self.accepted else "Unknown. The nearest is"
-        return f"{verdict} {self.prediction}, with SCI {self.solution.sci[0]:.2f} (duality gap {gap:.0e})"
+        scores = f"confidence {self.solution.confidence[0]:.2f} and SCI {self.solution.sci[0]:.2f}"
+        return f"{verdict} {self.prediction}, with {scores} (duality gap {gap:.0e})"
 
     def _rendered(self, **options: Any) -> bytes:
         buffer = io.BytesIO()

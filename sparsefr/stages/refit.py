@@ -14,8 +14,8 @@ from .base import Solve, Stage, Step
 class Refit(Stage):
     """Solve `screen`, keep each class that has a nonzero coefficient, and solve `refit` on those.
 
-    The codes and the scores are the refit's, and the SCI is the screen's. If the screen keeps no
-    class, the refit gets them all.
+    The codes and the scores are the refit's, and the SCI and the confidence are the screen's. If
+    the screen keeps no class, the refit gets them all.
     """
 
     titles = ("screen", "refit on the classes used")
@@ -36,4 +36,4 @@ class Refit(Stage):
         if used is None:
             raise ModelError("A screen needs atoms with labels, such as those of Gallery.")
         refitted = solve(1, queries, classes=used | ~used.any(axis=1, keepdims=True))
-        return replace(refitted, sci=screened.sci)
+        return replace(refitted, sci=screened.sci, confidence=screened.confidence)

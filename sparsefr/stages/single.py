@@ -7,6 +7,7 @@ import numpy as np
 
 from ..certificate.solution import Solution
 from ..errors import ModelError
+from ..kernels.confidence import confidences
 from ..kernels.rows import lengths
 from ..modeling import rules
 from ..modeling.context import Training
@@ -124,7 +125,7 @@ class Single:
     def decide(
         self, solution: Solution, problem: Problem, queries: np.ndarray, allowed: Any = None
     ) -> Solution:
-        """Fill in the scores, the predictions and the SCI."""
+        """Fill in the scores, the predictions, the SCI and the confidence."""
         if self.atoms is None:
             return solution
         sizes, rule = self.atoms.sizes(solution.coef, solution.support), self.model.rule
@@ -148,7 +149,11 @@ class Single:
             best = np.where(allowed, scores, -np.inf).max(axis=1, keepdims=True)
             scores = np.where(allowed, scores, np.minimum(scores, np.nextafter(best, -np.inf)))
         solution.scores, solution.sci = scores, rules.sci(sizes)
-        solution.predictions = self.training.classes[scores.argmax(axis=1)]
+        winners, atoms = scores.argmax(axis=1), self.atoms
+        solution.predictions = self.training.classes[winners]
+        solution.confidence = confidences(
+            queries, parts.code, sizes, winners, atoms.atoms, atoms.order, atoms.ends
+        )
         return solution
 
     def _closeness(self, atoms: rules.ClassAtoms, queries: np.ndarray) -> np.ndarray:

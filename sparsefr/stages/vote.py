@@ -18,7 +18,8 @@ class Vote(Stage):
 
     Each tile has its own dictionaries and its own scaling. Ties go to the best summed score, which
     under the default rule is the least summed residual. A tile that is all zeros has no vote. The
-    tiles' codes stand side by side, their parts are put together, and the SCI is their mean.
+    tiles' codes stand side by side, and their parts are put together. The SCI is their mean, and
+    so is the confidence, in which a tile that votes for another class counts as 0.
     """
 
     needs_pixels = True
@@ -52,6 +53,8 @@ class Vote(Stage):
         summed = np.sum(all_scores, axis=0, where=voting[:, :, None])
         rank = (-summed).argsort(axis=1, kind="stable").argsort(axis=1)
         scores = np.sum(winners & voting[:, :, None], axis=0) - rank / summed.shape[1]
+        agreeing = all_scores.argmax(axis=2) == scores.argmax(axis=1)
+        voters = np.maximum(voting.sum(axis=0), 1)
         units = sizes if self.training.normalize else np.ones_like(sizes)
 
         def assembled(parts: list[np.ndarray], factors: np.ndarray = units) -> np.ndarray:
@@ -72,6 +75,7 @@ class Vote(Stage):
             lower_bound=np.sum([tile.lower_bound for tile in solved], axis=0),
             scores=scores,
             predictions=self.training.classes[scores.argmax(axis=1)],
-            sci=np.sum([tile.sci for tile in solved], axis=0) / np.maximum(voting.sum(axis=0), 1),
+            sci=np.sum([tile.sci for tile in solved], axis=0) / voters,
+            confidence=np.sum([tile.confidence for tile in solved], 0, where=agreeing) / voters,
             classes_used=np.any([tile.classes_used for tile in solved], axis=0),
         )

@@ -7,10 +7,11 @@ import numpy as np
 import scipy.linalg
 
 from ..certificate.solution import Solution
-from ..errors import ModelError
-from ..kernels.rows import lengths
+from ..errors import InputError, ModelError
+from ..kernels.rows import lengths, unit_rows
 from ..modeling.context import Training
 from ..modeling.dictionaries import class_means
+from ..validation import as_queries, as_source
 from .base import Solve, Stage, Step, require_number
 
 
@@ -20,30 +21,43 @@ class Whiten(Stage):
     C = Σᵢ (tᵢ − mᵢ)(tᵢ − mᵢ)ᵀ + between · Σᵢ mᵢmᵢᵀ + shrinkage · s · I, where mᵢ is the mean of
     the class of sample tᵢ, and s is the mean of ‖tᵢ‖². So what varies within any class, such as
     light or a scarf, counts for little in all. The second sum discounts what the classes have in
-    common, which also works with one sample a class.
+    common, which also works with one sample a class. `source=(X, labels)` adds other people's
+    samples to the first sum, for a gallery that shows too little variation itself.
 
     The codes, objective and certificate are those of the whitened problem, which has at most one
-    row for each class. The parts and the residual are carried back, and add up to the query.
-    This is a stage, not a transformer, so that `sci_threshold` learns C anew without the classes
-    that play the strangers.
+    row for each class. The parts and the residual are carried back, and add up to the query. The
+    confidence is the cosine between C^(−½) y, not projected, and the predicted class's whitened
+    mean. This is a stage, not a transformer, so that calibrating a threshold learns C anew without
+    the classes that play the strangers.
     """
 
     titles = ("whiten by the scatter within classes",)
 
-    def __init__(self, model: Any, shrinkage: float = 0.01, between: float = 0.03) -> None:
+    def __init__(
+        self, model: Any, shrinkage: float = 0.01, between: float = 0.03, source: Any = None
+    ) -> None:
         require_number(shrinkage, lambda s: 0 < s < np.inf, "Whiten needs a positive shrinkage")
         require_number(between, lambda b: 0 <= b <= 1, "Whiten needs `between` from 0 to 1")
         super().__init__(model)
         self.model, self.shrinkage, self.between = self.models[0], float(shrinkage), float(between)
+        self.source = as_source(source, "Whiten")
+        if self.source is not None and len(np.unique(self.source[1])) == len(self.source[1]):
+            raise InputError("The source of Whiten shows no variation: no class has two samples.")
 
     def steps(self, training: Training) -> list[Step]:
         if not len(training.samples):
             raise ModelError("Whiten learns from training data. Use sf.Classifier(model).fit.")
         samples = training.samples
         means, _, numbers = class_means(samples, training.labels)
+        spread = means[numbers]
+        spread *= np.sqrt(self.between) - 1
+        spread += samples
+        if self.source is not None:
+            spread = np.vstack([spread, _variations(*self.source, training)])
+        self.scatter = _Scatter(spread, self.shrinkage * (np.mean(lengths(samples) ** 2) or 1.0))
         wide = len(means) < samples.shape[1]
         basis = np.linalg.qr(means.T)[0] if wide else np.eye(samples.shape[1])
-        solved = self._divide(basis, samples, means, numbers)
+        solved = self.scatter.solve(basis)
         root = scipy.linalg.cholesky(basis.T @ solved, lower=True)
         forward, back = (
             scipy.linalg.solve_triangular(root, m.T, lower=True) for m in (solved, basis)
@@ -55,6 +69,7 @@ class Whiten(Stage):
             transform=lambda rows: training.transform(rows) @ forward.T,
         )
         self.forward, self.back = forward, back  # one undoes the other on the class means' span
+        self.directions = unit_rows(class_means(whitened.samples, training.labels)[0])
         return [Step(self.model, whitened)]
 
     def run(self, solve: Solve, queries: np.ndarray) -> Solution:
@@ -71,22 +86,45 @@ class Whiten(Stage):
                 stages=[carried_back(stage) for stage in solution.stages],
             )
 
-        return carried_back(solve(0, self.training.scale(whitened)))
-
-    def _divide(
-        self, columns: np.ndarray, samples: np.ndarray, means: np.ndarray, numbers: np.ndarray
-    ) -> np.ndarray:
-        """C⁻¹ columns, through the smaller of the systems over features and over samples."""
-        ridge = self.shrinkage * (np.mean(lengths(samples) ** 2) or 1.0)
-        spread = means[numbers]
-        spread *= np.sqrt(self.between) - 1
-        spread += samples  # C = spreadᵀ spread + ridge · I
-        if len(spread) >= spread.shape[1]:
-            return _solve_shifted(spread.T @ spread, ridge, columns)
-        inside = _solve_shifted(spread @ spread.T, ridge, spread @ columns)
-        return (columns - spread.T @ inside) / ridge
+        solution = carried_back(solve(0, self.training.scale(whitened)))
+        if solution.scores is not None:
+            inner = np.vecdot(whitened, self.directions[solution.scores.argmax(axis=1)])
+            solution.confidence = np.clip(inner / self.scatter.whitened_lengths(queries), 0, 1)
+        return solution
 
 
-def _solve_shifted(gram: np.ndarray, ridge: float, columns: np.ndarray) -> np.ndarray:
-    gram[np.diag_indices_from(gram)] += ridge
-    return scipy.linalg.cho_solve(scipy.linalg.cho_factor(gram.T, overwrite_a=True), columns)
+def _variations(rows: np.ndarray, labels: np.ndarray, training: Training) -> np.ndarray:
+    """Each of the source's samples minus its class mean, in feature space."""
+    try:
+        samples = as_queries(training.transform(rows), training.samples.shape[1])
+    except ValueError as error:
+        raise InputError(f"The source of Whiten does not match the gallery: {error}") from error
+    means, _, numbers = class_means(samples, labels)
+    return samples - means[numbers]
+
+
+class _Scatter:
+    """C = SᵀS + ridge · I, factored over the features or, by Woodbury's identity, the rows of S."""
+
+    def __init__(self, spread: np.ndarray, ridge: float) -> None:
+        wide = len(spread) < spread.shape[1]
+        gram = spread @ spread.T if wide else spread.T @ spread
+        gram[np.diag_indices_from(gram)] += ridge
+        self.root = scipy.linalg.cholesky(gram.T, lower=True, overwrite_a=True)
+        self.spread, self.ridge = spread if wide else None, ridge
+
+    def solve(self, columns: np.ndarray) -> np.ndarray:
+        """C⁻¹ columns."""
+        if self.spread is None:
+            return scipy.linalg.cho_solve((self.root, True), columns)
+        inside = scipy.linalg.cho_solve((self.root, True), self.spread @ columns)
+        return (columns - self.spread.T @ inside) / self.ridge
+
+    def whitened_lengths(self, rows: np.ndarray) -> np.ndarray:
+        """‖C^(−½) y‖ for each row y, but never zero."""
+        given = rows if self.spread is None else rows @ self.spread.T
+        halved = scipy.linalg.solve_triangular(self.root, given.T, lower=True, check_finite=False)
+        squares = np.vecdot(halved.T, halved.T)
+        if self.spread is not None:
+            squares = (np.vecdot(rows, rows) - squares) / self.ridge
+        return np.sqrt(np.maximum(squares, 1e-300))

@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -212,10 +213,39 @@ def test_predict_rejects_by_the_classifiers_threshold(photos):
     queries = [photos / "queries", photos / "strangers"]
     found = rows("predict", photos / "gallery", *queries, "--reject", 0.2)
     gallery = sf.load(photos / "gallery")
-    limit = sf.face_pipeline((32, 28)).fit(gallery.data, gallery.target).sci_threshold(0.2)
+    limit = sf.face_pipeline((32, 28)).fit(gallery.data, gallery.target).reject_threshold(0.2)
     unknown = [row["label"] == "unknown" for row in found]
-    assert unknown == [row["sci"] <= limit for row in found]
+    assert unknown == [row["confidence"] <= limit for row in found]
     assert not any(unknown[:6]) and np.mean(unknown[6:]) > 0.5
+
+
+def test_strangers_calibrate_a_gallery_of_one(photos, tmp_path):
+    shutil.copytree(photos / "gallery" / "dan", tmp_path / "dan")
+    asked = ["predict", tmp_path, photos / "queries", "--reject", 0.05]
+    assert "as strangers" in run(*asked, status=2).stderr
+    found = rows(*asked, "--strangers", photos / "strangers")
+    assert found[3]["label"] == "dan" and sum(row["accepted"] for row in found) <= 2
+    assert "gone" in run(*asked, "--strangers", tmp_path / "gone", status=2).stderr
+    assert "rate" in run(*asked[:3], "--strangers", photos / "strangers", status=2).stderr
+
+
+def test_top_lists_the_next_candidates(photos):
+    for row in rows("predict", photos / "gallery", photos / "queries", "--top", 9):
+        ranked = [row.pop(f"candidate_{n}") for n in range(1, 7)]
+        assert ranked[0] == row["label"] and sorted(ranked) == sorted(PEOPLE)
+        assert "candidate_7" not in row
+
+
+def test_a_source_reaches_the_pipeline(photos, tmp_path):
+    others = sf.synthetic_faces(4, 5, (40, 36), random_state=1)
+    np.savez(tmp_path / "others", X=others.data.reshape(-1, 40, 36), y=others.target)
+    asked, source = ["predict", photos / "gallery", photos / "queries"], tmp_path / "others.npz"
+    plain, taught = rows(*asked), rows(*asked, "--source", source)
+    assert [row["label"] for row in taught] == PEOPLE
+    assert plain[0]["confidence"] != taught[0]["confidence"]
+    asked = ["evaluate", photos / "gallery", "--source", source, "--model", "ridge"]
+    assert "no use to ridge" in run(*asked, status=2).stderr
+    assert len(rows(*asked, "--model", "face_pipeline")) == 2
 
 
 def test_bad_queries_cost_no_other_results(photos, tmp_path):
@@ -243,7 +273,7 @@ def test_a_strangers_explanation_says_unknown(photos, tmp_path, monkeypatch):
     queries = [photos / "queries" / "3.png", photos / "strangers" / "7-0.png"]
     result = run("predict", photos / "gallery", *queries, "--reject", 0.2, "--explain", tmp_path)
     assert "Predicted dan" in titles[0] and "Unknown. The nearest is" in titles[1]
-    assert "Unknown up to an SCI of 0." in result.stderr
+    assert "Unknown up to a confidence of 0." in result.stderr
 
 
 def test_advice_names_options_not_arguments(tmp_path):

@@ -70,6 +70,29 @@ def test_variation_seen_in_one_class_is_discounted_in_another():
     assert sf.Classifier(sf.Whiten(MIXTURE)).fit(X, labels).predict(query) == "bob"
 
 
+@pytest.mark.parametrize("n_features", [5, 60])
+def test_confidence_is_the_whitened_cosine_and_a_source_adds_its_scatter(n_features):
+    (X, labels, Y), (S, theirs, _) = problem(20, n_features), problem(9, n_features, 3, seed=1)
+    means = np.array([X[labels == c].mean(axis=0) for c in range(4)])
+    V = np.vstack([X - means[labels], *(S[theirs == c] - S[theirs == c].mean(0) for c in range(3))])
+    C = V.T @ V + 0.03 * means[labels].T @ means[labels]
+    root = np.linalg.cholesky(C + 0.01 * np.mean(np.sum(X**2, axis=1)) * np.eye(n_features))
+    solution = sf.Classifier(sf.Whiten(MIXTURE, source=(S, theirs))).fit(X, labels).solve(Y)
+    y, m = (np.linalg.solve(root, rows.T).T for rows in (Y, means[solution.predictions]))
+    cosines = np.vecdot(y, m) / np.linalg.norm(y, axis=1) / np.linalg.norm(m, axis=1)
+    assert_allclose(solution.confidence, cosines)
+
+
+def test_a_bad_source_is_named():
+    X, labels, _ = problem()
+    with pytest.raises(sf.InputError, match="must be a pair"):
+        sf.Whiten(MIXTURE, source=X)
+    with pytest.raises(sf.InputError, match="no variation"):
+        sf.Whiten(MIXTURE, source=(X[:4], labels[:4]))
+    with pytest.raises(sf.InputError, match="source of Whiten does not match"):
+        sf.Classifier(sf.Whiten(MIXTURE, source=(X[:, :5], labels))).fit(X, labels)
+
+
 def test_it_nests_with_other_stages():
     X, labels, Y = problem()
     for model in (sf.Whiten("sr_rls"), sf.Refit(sf.Whiten(MIXTURE), "ridge")):
