@@ -22,6 +22,7 @@ from .estimator.pipeline import face_pipeline as face_pipeline
 from .experiments.comparison import compare_solvers as compare_solvers
 from .experiments.evaluation import evaluate as evaluate
 from .experiments.reproduction import reproduce as reproduce
+from .features.alignment import Align as Align
 from .features.descriptors import CurvatureHistograms as CurvatureHistograms
 from .features.descriptors import GradientHistograms as GradientHistograms
 from .features.descriptors import LocalContrast as LocalContrast

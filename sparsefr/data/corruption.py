@@ -6,22 +6,23 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..kernels.warping import warp
 from ..validation import as_rows, require_finite
 from . import pixels
 from .pixels import Shape, as_shape
 
 
 def parse_corruption(spec: str) -> tuple[str, float]:
-    """Split "pixels:0.7" or "block:0.3" into the kind and the fraction."""
+    """Split "pixels:0.7", "block:0.3" or "warp:0.1" into the kind and the fraction."""
     kind, _, number = str(spec).strip().lower().partition(":")
     try:
         fraction = float(number[:-1]) / 100 if number.endswith("%") else float(number)
     except ValueError:
         fraction = math.nan
-    if kind not in ("pixels", "block") or not 0 <= fraction <= 1:
+    if kind not in ("pixels", "block", "warp") or not 0 <= fraction <= 1:
         raise InputError(
-            f"Cannot read the corruption '{spec}'. Write pixels:F or block:F, where F is the "
-            "fraction of the picture from 0 to 1, as in pixels:0.7."
+            f"Cannot read the corruption '{spec}'. Write pixels:F, block:F or warp:F, where F is "
+            "the fraction of the picture from 0 to 1, as in pixels:0.7."
         )
     return kind, fraction
 
@@ -39,7 +40,9 @@ def corrupt(
     Args:
         spec: "pixels:F" gives a fraction F of each picture's pixels uniform random values.
             "block:F" covers that fraction with a square of an unrelated texture at a random place.
-        image_shape: The pictures' (height, width), which blocks need.
+            "warp:F" shifts by up to F of the height and of the width, turns by up to 100 · F
+            degrees and scales by up to F, each uniformly. The edges repeat into the gaps.
+        image_shape: The pictures' (height, width), which blocks and warps need.
         value_range: Black and white. By default, those of X.
         random_state: Anything that `numpy.random.default_rng` takes.
     """
@@ -56,6 +59,9 @@ def corrupt(
     if image_shape is None:
         raise InputError(f"The corruption '{spec}' needs pictures: give their image_shape.")
     shape = as_shape(image_shape, n_features=rows.shape[1])
+    if kind == "warp":
+        transforms = _random_transforms(len(rows), shape, fraction, random)
+        return warp(rows.reshape(-1, *shape), transforms).reshape(rows.shape)
     height, width = _block_shape(shape, fraction)
     if height * width:
         block = black + (white - black) * pixels.resize(_texture(), (height, width))
@@ -63,6 +69,16 @@ def corrupt(
             top, left = random.integers((shape[0] - height + 1, shape[1] - width + 1))
             picture[top : top + height, left : left + width] = block
     return rows
+
+
+def _random_transforms(
+    count: int, shape: Shape, fraction: float, random: np.random.Generator
+) -> np.ndarray:
+    """The transforms for `warp`, which are the inverses of the motions. Points are complex here."""
+    down, across, turn, growth = random.uniform(-fraction, fraction, (count, 4)).T
+    shift = (across * shape[1] + 1j * down * shape[0]) / math.sqrt(shape[0] * shape[1])
+    inverse = np.exp(-1j * np.radians(100 * turn)) / (1 + growth)
+    return np.column_stack([inverse, -inverse * shift]).view(np.float64)
 
 
 def _block_shape(shape: Shape, fraction: float) -> Shape:

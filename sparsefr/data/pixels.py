@@ -43,12 +43,13 @@ def value_range(data: np.ndarray) -> tuple[float, float]:
     return low, high
 
 
-def resize(pictures: np.ndarray, shape: Shape) -> np.ndarray:
+def resize(pictures: np.ndarray, shape: Shape, precision: type = np.float64) -> np.ndarray:
     """Resize the last two axes: by the mean over each pixel's area, or linearly when enlarging."""
     height, width = pictures.shape[-2:]
     if (height, width) == shape:
         return pictures
-    down, across = _area_weights(height, shape[0]), _area_weights(width, shape[1])
+    down = _area_weights(height, shape[0], precision)
+    across = _area_weights(width, shape[1], precision)
     if isinstance(down, np.ndarray) and isinstance(across, np.ndarray):
         return down @ pictures @ across.T
     rows_first = shape[0] * width < height * shape[1]  # which leaves the smaller picture between
@@ -59,8 +60,8 @@ def resize(pictures: np.ndarray, shape: Shape) -> np.ndarray:
     return np.reshape(each, (*pictures.shape[:-2], *shape))
 
 
-@lru_cache(maxsize=4)
-def _area_weights(old: int, new: int) -> Any:
+@lru_cache(maxsize=16)
+def _area_weights(old: int, new: int, precision: type) -> Any:
     """Each new pixel's share of the old ones. Sparse if large, to keep the work linear."""
     centers = (np.arange(new)[:, None] + 0.5) * old / new
     reach = max(old / new, 1) / 2
@@ -68,6 +69,6 @@ def _area_weights(old: int, new: int) -> Any:
     overlap = np.minimum(centers + reach, edges + 1) - np.maximum(centers - reach, edges)
     overlap = overlap.clip(min=0) * (edges < old)
     rows, places = np.nonzero(overlap)
-    shares = (overlap / overlap.sum(axis=1, keepdims=True))[rows, places]
+    shares = (overlap / overlap.sum(axis=1, keepdims=True))[rows, places].astype(precision)
     weights = scipy.sparse.csr_array((shares, (rows, edges[rows, places])), shape=(new, old))
-    return weights if old * new > 2**17 else weights.toarray()
+    return weights if old * new > 2**17 else weights.toarray(order="F")

@@ -9,6 +9,8 @@ import joblib
 import numpy as np
 
 from ..certificate.solution import Solution
+from ..features.alignment import Aligner
+from ..kernels.warping import UNMOVED
 from ..modeling.context import Training
 from ..modeling.model import stand_in_training
 from ..solvers.auto import resolve_solver
@@ -34,6 +36,7 @@ class Fitted:
     declaration: Declaration
     solver: Solver
     plan: Plan
+    aligner: Aligner | None = None
 
     @classmethod
     def make(cls, declaration: Declaration, solver: Solver, training: Training) -> "Fitted":
@@ -47,7 +50,7 @@ class Fitted:
         training = self.plan.training
         kept = ~np.isin(training.labels, classes)
         rest = replace(training, samples=training.samples[kept], labels=training.labels[kept])
-        return self.on(rest)
+        return replace(self.on(rest), aligner=self.aligner and self.aligner.restricted(kept))
 
     def prepared(self, rows: np.ndarray, raw: bool = True) -> np.ndarray:
         """Queries in feature space, scaled, in an array of their own."""
@@ -79,7 +82,33 @@ class Fitted:
         return [*map(work, chunks)] if n_workers == 1 else map_in_parallel(work, chunks, n_workers)
 
     def _run_chunk(self, chunk: np.ndarray, keep: Callable[[Solution], Any], raw: bool) -> Any:
+        if raw and self.aligner is not None:
+            return keep(self._search(chunk, self.aligner)[0])
         return keep(self.plan.solve(self.prepared(chunk, raw), UNCHANGED))
+
+    def _search(self, queries: np.ndarray, aligner: Aligner) -> tuple[Solution, np.ndarray]:
+        """Each query's most confident answer among its warps, and the transform that gave it."""
+        best = self.plan.solve(self.prepared(queries), UNCHANGED)
+        unmoved, kept = best.confidence, np.tile(UNMOVED, (len(queries), 1))
+        (transforms, useful), needed = aligner.propose(queries), aligner.margin * unmoved
+        hopeful = needed < 1
+        for turn in range(aligner.proposals):
+            rows = np.flatnonzero(useful[:, turn] & hopeful)
+            if not len(rows):
+                continue
+            moved = aligner.moved(queries[rows], transforms[rows, turn])
+            tried = self.plan.solve(self.prepared(moved), UNCHANGED)
+            better = (tried.confidence > needed[rows]) & (tried.status == "optimal")
+            best, won = best.with_rows(rows, tried, better), rows[better]
+            needed[won], kept[won] = best.confidence[won], transforms[won, turn]
+            hopeful[rows] = tried.confidence > unmoved[rows]  # else it was in place already
+        return best, kept
+
+    def aligned(self, queries: np.ndarray) -> np.ndarray:
+        """The queries as `run` ends up solving them."""
+        if self.aligner is None:
+            return queries
+        return self.aligner.moved(queries, self._search(queries, self.aligner)[1])
 
     def recorded(self, queries: np.ndarray) -> tuple[Solution, list[Call]]:
         """The solution for a few queries, and each convex problem that was solved on the way."""

@@ -3,6 +3,7 @@
 import contextlib
 import pickle
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import cloudpickle
@@ -15,6 +16,7 @@ from sklearn.utils.validation import validate_data
 from ..certificate.solution import Solution, insist
 from ..data.pixels import as_shape
 from ..errors import InputError, ModelError, SparseFRError
+from ..features.alignment import Align
 from ..features.fitted import FittedFeatures
 from ..features.thumbnails import Thumbnails
 from ..modeling.context import Training
@@ -47,6 +49,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         image_shape: The (height, width) of a sample, for models that need pixels.
         n_jobs: How many chunks of queries are solved at once, in threads unless joblib is
             configured otherwise.
+        align: An `Align`, to recognize pictures that are shifted, turned or scaled.
 
     Attributes:
         classes_: The labels, in the order of the columns of the scores.
@@ -63,6 +66,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         normalize: bool = True,
         image_shape: tuple[int, int] | None = None,
         n_jobs: int | None = None,
+        align: Align | None = None,
     ) -> None:
         self.model = model
         self.solver = solver
@@ -70,6 +74,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.normalize = normalize
         self.image_shape = image_shape
         self.n_jobs = n_jobs
+        self.align = align
 
     def fit(self, X: Any, y: Any) -> Self:
         """Build the dictionaries from the rows of X, and set the solver up."""
@@ -84,11 +89,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self._match_names(X, reset=True)
         shape = self.image_shape
         shape = None if shape is None else as_shape(shape, n_features=samples.shape[1])
+        if not isinstance(self.align, Align | None):
+            raise InputError(f"align must be sf.Align() or None: got {self.align!r}.")
+        aligner = None if self.align is None else self.align.learn(samples, labels, shape)
         features = FittedFeatures(self.features, samples, labels, shape)
         self.features_, self._thumbnails = features.transformer, None
         if self.features is not None and shape is not None:
             self._thumbnails = Thumbnails(samples, shape, features.gallery)
-        return self._fit_on(features, labels, solver)
+        self._fit_on(features, labels, solver)
+        self.fitted_ = replace(self.fitted_, aligner=aligner)
+        self._pictures = None if aligner is None else rejection.kept_pictures(samples, labels)
+        return self
 
     def _fit_on(
         self, features: FittedFeatures, labels: np.ndarray, solver: Solver, rows: Any = slice(None)
@@ -103,7 +114,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if any(single.atoms is None for single in singles):
             raise ModelError("To classify, a model needs atoms with labels, as Gallery has.")
         self.solver_choice_ = "\n".join(dict.fromkeys(single.reason for single in singles))
-        self.classes_, self.fitted_ = training.classes, fitted
+        self.classes_ = training.classes
+        self.fitted_: Fitted = fitted
         return self
 
     def solve(self, Y: Any, mask: Any = None) -> Solution:
@@ -126,7 +138,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 
     def problem(self, y: Any, stage: int = -1) -> cp.Problem:
-        """A fresh, full cvxpy problem for one query, after features and scaling.
+        """A fresh, full cvxpy problem for one query, after alignment, features and scaling.
 
         Its variables are named after the codes. Earlier stages are solved first.
         """
@@ -155,14 +167,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
             fitted = fitted.on(fitted.plan.training.hide(self._mask(query, mask)[0]))
         else:
             require_finite(query, "the query")
-        solution, calls = fitted.recorded(query)
+        aligned = fitted.aligned(query)
+        solution, calls = fitted.recorded(aligned)
         return explain(
             solution,
             calls,
             self.fitted_.plan.training,
             self._thumbnails,
-            query.astype(float),
+            aligned.astype(float),
             truth,
+            None if self.align is None or np.array_equal(aligned, query) else query.astype(float),
         )
 
     def reject_threshold(self, false_accept: float = 0.05, strangers: Any = None) -> float:
@@ -181,7 +195,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self._width()
         rejection.require_rate(false_accept)
         if strangers is None:
-            trials = rejection.gallery_trials(self.fitted_, self.n_jobs)
+            trials = rejection.gallery_trials(self.fitted_, self._pictures, self.n_jobs)
         else:
             labelled = isinstance(strangers, tuple | list) and len(strangers) == 2
             X, labels = strangers if labelled and np.ndim(strangers[0]) == 2 else (strangers, None)
@@ -216,6 +230,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return by_mask(self.fitted_, queries, self._mask(queries, mask), keep, self.n_jobs)
 
     def _mask(self, queries: np.ndarray, mask: Any) -> np.ndarray:
+        if self.fitted_.aligner is not None and self.features_ is None:
+            raise InputError("mask= marks pixels, which alignment moves. Use align=None.")
         if self.features_ is not None:
             raise InputError(
                 "mask= marks pixels, which features mix together. Use features=None, on pictures "
@@ -228,6 +244,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _posed(self, queries: np.ndarray, stage: int) -> tuple[Single, Problem, np.ndarray]:
         """One of the convex problems that these queries lead to, and its scaled queries."""
         require_finite(queries, "the queries")
+        queries = self.fitted_.aligned(queries)
         if isinstance(plan := self.fitted_.plan, Single):  # nothing has to be solved first
             scaled = self.fitted_.prepared(queries)
             posed = [(plan, plan.problem.for_queries(scaled), scaled)]

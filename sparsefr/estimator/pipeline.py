@@ -6,6 +6,7 @@ from typing import Any
 from sklearn.pipeline import FeatureUnion
 
 from ..data.pixels import Shape, as_shape
+from ..features.alignment import MARGIN, Align
 from ..features.descriptors import CurvatureHistograms, GradientHistograms, LocalContrast
 from ..modeling.dictionaries import Centroids
 from ..modeling.model import Model
@@ -22,13 +23,14 @@ def face_model(
     return Whiten(mixture, shrinkage, between, source)
 
 
-def face_pipeline(image_shape: Shape, source: Any = None) -> Classifier:
+def face_pipeline(image_shape: Shape, align: bool | Align = True, source: Any = None) -> Classifier:
     """The recommended `Classifier` for cropped faces of this (height, width), a picture a row.
 
     It describes each picture by its local curvature, gradients and contrast, discounts the ways in
     which one person's pictures differ, and codes a query as a sparse mixture of the people.
 
     Args:
+        align: Whether to search for a query's shift, turn and scale, or an `Align` that does.
         source: (X, labels) of other people, at the same size and with several pictures each. It
             shows how faces vary, which a gallery with one picture a person cannot.
     """
@@ -41,4 +43,9 @@ def face_pipeline(image_shape: Shape, source: Any = None) -> Classifier:
         transformer_weights={"curvature": 1.0, "gradient": 0.6, "contrast": 0.45},
     )
     model = face_model if source is None else partial(face_model, source=source)
-    return Classifier(model, features=features, image_shape=as_shape(image_shape))
+    if isinstance(align, bool):
+        # With a source, even single pictures need no more than the usual margin.
+        search = Align(margin=None if source is None else MARGIN) if align else None
+    else:
+        search = align
+    return Classifier(model, features=features, image_shape=as_shape(image_shape), align=search)

@@ -17,7 +17,7 @@ from .batches import Fitted
 
 FOLDS = 10
 ENOUGH_PEOPLE = 300  # no further fold is left out once this many have played the stranger
-MOST_QUERIES = 2000
+MOST_QUERIES, MOST_PICTURES = 2000, 500
 # Either of these shows that two classes which pass for each other are one.
 FAR_OUT = 5  # their confidence, in interquartile ranges above the upper quartile of the others'
 NEAR = 0.15  # the squared distance between their means, as a share of the usual one
@@ -41,16 +41,23 @@ def as_trials(people: np.ndarray, outcomes: list[tuple[np.ndarray, ...]]) -> Tri
     return Trials(people, *map(np.concatenate, zip(*outcomes, strict=True)))
 
 
-def gallery_trials(fitted: Fitted, n_jobs: int | None) -> Trials:
-    """Gallery samples, each against a gallery that lacks its whole class."""
+def gallery_trials(fitted: Fitted, pictures: np.ndarray | None, n_jobs: int | None) -> Trials:
+    """Gallery samples, each against a gallery that lacks its whole class.
+
+    Alignment cannot start from features, so it needs the `pictures` that `kept_pictures` gave.
+    """
     training = fitted.plan.training
     if len(training.classes) < 3:
         raise InputError(
             "Calibrating a threshold needs 3 or more classes, as each in turn plays the stranger. "
             f"The gallery has {len(training.classes)}. Give samples of other people as strangers."
         )
-    rows = fair_sample(training.labels, MOST_QUERIES)
-    samples, labels = training.samples[rows], training.labels[rows]
+    raw = pictures is not None
+    rows = _fair_sample(training.labels, MOST_PICTURES if raw else MOST_QUERIES)
+    samples, labels = (
+        training.samples[rows] if pictures is None else pictures,
+        training.labels[rows],
+    )
     people, outcomes = [], []
     for absent in _folds(training):
         try:
@@ -62,11 +69,16 @@ def gallery_trials(fitted: Fitted, n_jobs: int | None) -> Trials:
             ) from error
         asked = np.isin(labels, absent)
         people.append(labels[asked])
-        outcomes += others.run(samples[asked], outcome, n_jobs, raw=False)
+        outcomes += others.run(samples[asked], outcome, n_jobs, raw)
     return _without_matches(as_trials(np.concatenate(people), outcomes), training)
 
 
-def fair_sample(labels: np.ndarray, most: int) -> np.ndarray:
+def kept_pictures(samples: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A copy of the pictures that will play the strangers."""
+    return samples[_fair_sample(labels, MOST_PICTURES)]
+
+
+def _fair_sample(labels: np.ndarray, most: int) -> np.ndarray:
     """The rows of about `most` random samples: equally many of each class, and at least one."""
     order = np.random.default_rng(0).permutation(len(labels))
     order = order[np.argsort(labels[order], kind="stable")]

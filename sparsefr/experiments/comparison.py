@@ -63,7 +63,7 @@ def compare_solvers(
     sizes = [len(train) if size is None else size for size in _listed(gallery_size)]
     if not all(is_count(size) and size <= len(train) for size in sizes):
         raise InputError(f"A gallery size must be from 1 to {len(train)}: got {gallery_size!r}.")
-    contender, *others = contenders(model, data, features, "auto", seed, min(sizes))
+    contender, *others = contenders(model, data, features, "auto", seed, min(sizes), aligning=False)
     if others or not isinstance(contender.estimator, Classifier):
         raise ModelError("Solvers are compared on one model of sparsefr with one kind of features.")
 

@@ -117,6 +117,7 @@ def contenders(
     n_train: int,
     corrupted: bool = False,
     source: Any = None,
+    aligning: bool = True,
 ) -> list[Contender]:
     """Each model with each kind of features. One that brings its own features keeps them."""
 
@@ -142,5 +143,7 @@ def contenders(
             seen = shape if kind is None else None
             ready = with_defaults(estimator, random_state=seed, image_shape=seen)
             kind = with_defaults(kind, random_state=seed, image_shape=shape)
+            if aligning and getattr(ready, "align", None) is not None:  # it needs the pictures
+                ready.features, ready.image_shape, kind = kind or ready.features, shape, None
             found.append(Contender(label, ready, kind, kind_label))
     return found

@@ -47,7 +47,7 @@ class Labelling(NamedTuple):
 
 def label_queries(estimator: Any, queries: np.ndarray) -> Labelling:
     """What an estimator from `Projection.fitted` makes of queries that are features already."""
-    if is_plain(estimator):
+    if is_plain(estimator) and estimator.align is None:
         chunks = estimator.fitted_.run(
             queries, lambda s: (s.predictions, s.status == "optimal", [s.solver]), 1, raw=False
         )

@@ -3,7 +3,6 @@
 Each is a function h of I, the square root of the gray above the picture's darkest, at 96 × 84.
 """
 
-from functools import lru_cache
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
@@ -13,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..data.pixels import Shape, as_shape, resize
 from ..errors import InputError
 from ..kernels.rows import unit_rows
+from .canvas import blur, gaussians, on_canvas
 from .projections import Features
 
 _CANVAS = (96, 84)  # every picture is brought to this size, so lengths below are in its pixels
@@ -71,7 +71,7 @@ class _Descriptor(Features):
         features, mirrored = np.empty((len(X), self._n_features_out)), self._mirrored_bins()
         for start in range(0, len(X), _CHUNK):
             rows = slice(start, start + _CHUNK)
-            cells = self._describe(_on_canvas(X[rows].reshape(-1, *self.input_shape_)))
+            cells = self._describe(on_canvas(X[rows].reshape(-1, *self.input_shape_), _CANVAS))
             cells += self.mirror * cells[:, mirrored, :, ::-1]
             features[rows] = cells.reshape(len(cells), -1)
         return unit_rows(features, out=features)
@@ -98,8 +98,8 @@ class LocalContrast(_Descriptor):
         super().__init__(image_shape, grid, mirror)
 
     def _describe(self, pictures: np.ndarray) -> np.ndarray:
-        contrast = (_blur(pictures, 1.0) + 0.1) / (_blur(pictures, 2.0) + 0.1) - 1
-        return resize(contrast, self.grid_)[:, None]
+        contrast = (blur(pictures, 1.0) + 0.1) / (blur(pictures, 2.0) + 0.1) - 1
+        return resize(contrast, self.grid_, np.float32)[:, None]
 
 
 class _Histograms(_Descriptor):
@@ -119,7 +119,7 @@ class _Histograms(_Descriptor):
 
     def _describe(self, pictures: np.ndarray) -> np.ndarray:
         kind, angle, strength = self._votes(_derivatives(pictures))
-        contrast = _blur(strength, _CONTRAST_RADIUS)
+        contrast = blur(strength, _CONTRAST_RADIUS)
         # The floors keep the noise of flat regions from being scaled up to full strength.
         strength /= contrast + strength.mean(axis=(1, 2), keepdims=True) + _TINY
         cells = np.sqrt(_pool(self._ballots(kind, angle, strength), self.grid_))
@@ -184,17 +184,8 @@ class CurvatureHistograms(_Histograms):
         return kind, np.arctan2(2 * d.xy, d.xx - d.yy), np.sqrt(squared)
 
 
-def _on_canvas(pictures: np.ndarray) -> np.ndarray:
-    """The square root of each picture on its own scale from 0 to 1, so that units do not count."""
-    grays = np.multiply(pictures, 0.5, dtype=np.float64)  # halves, whose range cannot overflow
-    grays -= grays.min(axis=(1, 2), keepdims=True)
-    brightest = grays.max(axis=(1, 2), keepdims=True)
-    grays /= np.where(brightest > 0, brightest, 1)
-    return np.sqrt(resize(grays, _CANVAS)).astype(np.float32)
-
-
 def _derivatives(pictures: np.ndarray) -> _Derivatives:
-    padded = np.pad(_blur(pictures, 1.0), ((0, 0), (1, 1), (1, 1)), mode="edge")
+    padded = np.pad(blur(pictures, 1.0), ((0, 0), (1, 1), (1, 1)), mode="edge")
     across = (padded[:, :, 2:] - padded[:, :, :-2]) / 2
     above, below = padded[:, :-2, 1:-1], padded[:, 2:, 1:-1]
     twice = 2 * padded[:, 1:-1, 1:-1]
@@ -207,21 +198,7 @@ def _derivatives(pictures: np.ndarray) -> _Derivatives:
     )
 
 
-def _blur(pictures: np.ndarray, sigma: float) -> np.ndarray:
-    down, across = (_gaussians(length, length, sigma) for length in _CANVAS)
-    return down @ pictures @ across.T
-
-
 def _pool(pictures: np.ndarray, grid: Shape) -> np.ndarray:
     """Means around the middle of each cell, under a Gaussian with a σ of half the cell."""
-    down, across = (_gaussians(n, m, n / m / 2) for n, m in zip(_CANVAS, grid, strict=True))
+    down, across = (gaussians(n, m, n / m / 2) for n, m in zip(_CANVAS, grid, strict=True))
     return down @ pictures @ across.T
-
-
-@lru_cache(maxsize=32)
-def _gaussians(length: int, count: int, sigma: float) -> np.ndarray:
-    """Rows of weights that sum to 1, around `count` evenly spread points of a line of pixels."""
-    centers = (np.arange(count)[:, None] + 0.5) * length / count - 0.5
-    weights = np.exp(-0.5 * ((np.arange(length) - centers) / sigma) ** 2)
-    weights[weights < 1e-6] = 0  # far tails would be denormal numbers, which are slow
-    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)

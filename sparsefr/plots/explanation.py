@@ -56,6 +56,7 @@ class Explanation:
     image_shape: Shape | None
     truth: Any = None
     accepted: bool = True  # False if the query was turned away as a stranger
+    unaligned: np.ndarray | None = None  # the query as it was given, if alignment moved it
 
     @property
     def prediction(self) -> Any:
@@ -83,10 +84,17 @@ class Explanation:
         top, bottom = band.subfigures(2, squeeze=False, height_ratios=[1, 1.2]).ravel()
         if step.name:
             band.suptitle(step.name, x=0.01, ha="left", size="medium", weight="bold")
-        widths = [1] * (1 + len(step.parts)) + [0.15] + [1] * len(step.gallery)
+        before = [] if self.unaligned is None else [1, 0.15]
+        widths = before + [1] * (1 + len(step.parts)) + [0.15] + [1] * len(step.gallery)
         grid = top.add_gridspec(1, len(widths), width_ratios=widths)
         axes = [top.add_subplot(grid[place]) for place, width in enumerate(widths) if width == 1]
+        if before:
+            plots.pictures(
+                self.unaligned, self.image_shape, ["query\nas given"], axes=[axes.pop(0)]
+            )
         plots.parts(step.query, step.parts, self.image_shape, step.gallery, axes=axes)
+        if before:
+            axes[0].set_title("query\naligned", size=axes[1].title.get_size())
         left, right = bottom.subplots(1, 2)
         winner = self.classes[step.scores.argmax()]
         plots.coefficients(step.code, step.labels, mark=winner, ax=left)
@@ -123,8 +131,9 @@ def explain(
     thumbnails: Thumbnails | None,
     query: np.ndarray,
     truth: Any,
+    unaligned: np.ndarray | None,
 ) -> Explanation:
-    """The explanation of the `solution` for a query that is one row, as the user gave it."""
+    """The explanation of the `solution` for a query that is one row, before any features."""
     # Of the solves in the query's own space, the last of each named step gets a panel.
     earlier = {s.step: s for s in solution.stages if s.step and s.dual.shape == solution.dual.shape}
     shown = [s for s in earlier.values() if s.step != solution.step and s.scores is not None] + [
@@ -140,7 +149,9 @@ def explain(
         name = f"{number}. {solved.step}" if len(shown) > 1 else ""
         steps.append(_step(view, name, singles[id(maker.coef)], solved))
     shape = view.thumbnails.shape if view.thumbnails else training.image_shape
-    return Explanation(solution, steps, training.classes, shape, truth)
+    if unaligned is not None:
+        unaligned = (view.thumbnails.shrink if view.thumbnails else training.transform)(unaligned)
+    return Explanation(solution, steps, training.classes, shape, truth, unaligned=unaligned)
 
 
 @dataclass
