@@ -1,9 +1,9 @@
 """The tables of docs/results.md.
 
-    SPARSEFR_DATA=folder python benchmarks/pipeline.py [accuracy] [ingredients] [strangers] [speed]
+    SPARSEFR_DATA=folder python benchmarks/pipeline.py [TABLE ...]
 
 The folder holds CroppedYale.zip, att_faces.zip and GT.mat. Nothing is learned by the descriptors,
-so they are computed once for each data set.
+so runs without alignment compute them once for each data set.
 """
 
 import argparse
@@ -15,10 +15,12 @@ from pathlib import Path
 
 import numpy as np
 import scipy.ndimage
+from sklearn.datasets import load_sample_images
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_score
 
 import sparsefr as sf
+from sparsefr.data.pixels import resize
 
 SEED = 2027  # the recipe was developed on other splits and other disguises
 # The file, and how far down the picture the eyes are.
@@ -28,6 +30,7 @@ FILES = {
     "Georgia Tech": ("GT.mat", 0.45),
 }
 DISGUISED = ", disguised"
+QUERIES = 400  # of each split, in the tables on alignment and strangers
 
 
 def disguise(faces, eye_level):
@@ -93,33 +96,106 @@ def accuracies(estimator, X, name, count, splits):
     return 100 * cross_val_score(estimator, X, load(name).target, cv=cv, error_score="raise")
 
 
+def pipeline(name, **settings):
+    return sf.face_pipeline(load(name).image_shape, **settings)
+
+
+def sampled_splits(name, count, splits):
+    """The training rows, at most QUERIES test rows, and a random generator, for each split."""
+    faces, random = load(name), np.random.default_rng(SEED)
+    for train, test in sf.PerClassSplit(splits, count, SEED).split(faces.data, faces.target):
+        yield train, random.permutation(test)[:QUERIES], random
+
+
+def spread(values, digits=2):
+    return f"{np.mean(values):.{digits}f} ± {np.std(values):.{digits}f}"
+
+
 def row(*cells, heading=False):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
     if heading:
         row(*["---"] * len(cells))
 
 
+SETTINGS = {
+    "Yale B": (None, 8, 1),
+    "ORL": (None, 1),
+    "Georgia Tech": (None, 1),
+    "Yale B" + DISGUISED: (13, 8, 4, 1),
+    "ORL" + DISGUISED: (None, 1),
+    "Georgia Tech" + DISGUISED: (None, 1),
+    "synthetic": (None, 4, 1),
+    "synthetic" + DISGUISED: (None, 4, 1),
+}
+
+
 def accuracy(splits):
-    row("data", "pictures a person", "pipeline", "baseline", "errors removed", heading=True)
-    counts = {
-        "Yale B": (None, 8, 1),
-        "ORL": (None, 1),
-        "Georgia Tech": (None, 1),
-        "Yale B" + DISGUISED: (13, 8, 4, 1),
-        "ORL" + DISGUISED: (None, 1),
-        "Georgia Tech" + DISGUISED: (None, 1),
-        "synthetic": (None, 4, 1),
-        "synthetic" + DISGUISED: (None, 4, 1),
-    }
-    for name in counts:
-        for count in counts[name]:
-            baseline = on_eigenfaces("lasso" if count == 1 else "sr_rls")
-            ours = accuracies(on_descriptors(), described(name), name, count, splits)
-            theirs = accuracies(baseline, load(name).data, name, count, splits)
-            errors = 100 - ours.mean(), 100 - theirs.mean()
-            removed = f"{1 - errors[0] / errors[1]:.0%}" if errors[1] else "–"
-            figures = (f"{a.mean():.2f} ± {a.std():.2f}" for a in (ours, theirs))
-            row(name, count or "half", *figures, removed)
+    row("data", "pictures a person", "pipeline", "`align=False`", heading=True)
+    for name, counts in SETTINGS.items():
+        for count in counts:
+            aligned = accuracies(pipeline(name), load(name).data, name, count, splits)
+            plain = accuracies(on_descriptors(), described(name), name, count, splits)
+            row(name, count or "half", spread(aligned), spread(plain))
+
+
+def baseline(splits):
+    row("data", "pictures a person", "baseline", heading=True)
+    for name, counts in SETTINGS.items():
+        for count in counts:
+            clf = on_eigenfaces("lasso" if count == 1 else "sr_rls")
+            row(
+                name, count or "half", spread(accuracies(clf, load(name).data, name, count, splits))
+            )
+
+
+def alignment(splits):
+    warps = ["warp:0.1", "warp:0.15"]
+    row("data", *(f"`{w}`{how}" for w in warps for how in ("", ", `align=False`")), heading=True)
+    for name in FILES:
+        faces, found = load(name), []
+        for train, test, random in sampled_splits(name, None, splits):
+            clf = pipeline(name).fit(faces.data[train], faces.target[train])
+            plain = on_descriptors().fit(described(name)[train], faces.target[train])
+            for warp in warps:
+                Y = sf.corrupt(faces.data[test], warp, faces.image_shape, random_state=random)
+                found.append(clf.score(Y, faces.target[test]))
+                found.append(plain.score(clf.features_.transform(Y), faces.target[test]))
+        row(name, *map(spread, 100 * np.reshape(found, (splits, -1)).T))
+
+
+def aligned_gallery(splits, name="Georgia Tech"):
+    """Each fifth of the people is first moved into the frame of the others."""
+    faces, found = load(name), []
+    for train, test, _ in sampled_splits(name, None, splits):
+        X, labels, moved = faces.data[train], faces.target[train], faces.data[train]
+        fifths = np.unique(labels, return_inverse=True)[1] % 5
+        for own in (fifths == fifth for fifth in range(5)):
+            aligner = sf.Align().learn(X[~own], labels[~own], faces.image_shape)
+            transforms, useful = aligner.propose(X[own])
+            rows = np.flatnonzero(own)[useful[:, 0]]
+            moved[rows] = aligner.moved(X[rows], transforms[useful[:, 0], 0])
+        found.append(pipeline(name).fit(moved, labels).score(faces.data[test], faces.target[test]))
+    row(f"{name}, with the gallery aligned too", spread(100 * np.array(found)))
+
+
+def source(splits):
+    row("data", "with the source", "without", heading=True)
+    for name in FILES:
+        X, labels, random, found = (
+            load(name).data,
+            load(name).target,
+            np.random.default_rng(SEED),
+            [],
+        )
+        people = np.unique(labels)
+        for train, test in sf.PerClassSplit(splits, 1, SEED).split(X, labels):
+            aside = np.isin(labels, random.permutation(people)[: round(len(people) / 5)])
+            train, test = train[~aside[train]], test[~aside[test]]
+            both = pipeline(name, source=(X[aside], labels[aside])), pipeline(name)
+            found.append(
+                [c.fit(X[train], labels[train]).score(X[test], labels[test]) for c in both]
+            )
+        row(name, *map(spread, 100 * np.transpose(found)))
 
 
 def ingredients(splits):
@@ -147,22 +223,43 @@ def ingredients(splits):
         row(label, *(f"{100 - a.mean():.2f}" for a in found))
 
 
+def not_faces(shape, random, count=20):
+    """Crops of two photographs, noise, dark frames and blurred blobs, `count` of each."""
+    pictures = []
+    for _ in range(count):
+        for photo in load_sample_images().images:
+            height = random.integers(60, 400)
+            width = height * shape[1] // shape[0]
+            top, left = random.integers((len(photo) - height, photo.shape[1] - width))
+            pictures.append(resize(photo[top : top + height, left : left + width].mean(2), shape))
+        noise = random.uniform(0, 255, shape)
+        blobs = scipy.ndimage.gaussian_filter(noise, shape[0] / random.uniform(8, 40))
+        pictures += [noise, random.poisson(2, shape), blobs]
+    return np.reshape(pictures, (len(pictures), -1))
+
+
 def strangers(splits):
-    row("data", "enrolled", "ROC area", "strangers accepted", "enrolled accepted", heading=True)
+    accepted = ["strangers accepted", "most", "enrolled accepted", "least", "not faces accepted"]
+    row("data", "enrolled", "ROC area", *accepted, heading=True)
     for name, count in [("Yale B", 8), ("ORL", None), ("Georgia Tech", None)]:
-        X, labels = described(name), load(name).target
-        people, random = np.unique(labels), np.random.default_rng(SEED)
-        for size in (len(people) // 2, 5):
+        X, labels = load(name).data, load(name).target
+        people, others = (
+            np.unique(labels),
+            not_faces(load(name).image_shape, np.random.default_rng(SEED)),
+        )
+        for size in (len(people) // 2, 10, 5):
             found = []
-            for train, test in sf.PerClassSplit(splits, count, random_state=SEED).split(X, labels):
+            for train, test, random in sampled_splits(name, count, splits):
                 enrolled = np.isin(labels, random.permutation(people)[:size])
                 train, known = train[enrolled[train]], enrolled[test]
-                fitted = on_descriptors().fit(X[train], labels[train])
-                sci = fitted.solve(X[test]).sci
-                passed = sci > fitted.sci_threshold(0.05)
-                found += [(roc_auc_score(known, sci), passed[~known].mean(), passed[known].mean())]
-            area, *rates = np.mean(found, axis=0)
-            row(name, size, f"{area:.3f}", *(f"{rate:.1%}" for rate in rates))
+                clf = pipeline(name).fit(X[train], labels[train])
+                confidence, limit = clf.solve(X[test]).confidence, clf.reject_threshold(0.05)
+                groups = confidence[~known], confidence[known], clf.solve(others).confidence
+                rates = [100 * np.mean(group > limit) for group in groups]
+                found.append([roc_auc_score(known, confidence), *rates])
+            area, false, true, scenery = np.transpose(found)
+            figures = spread(false, 1), f"{false.max():.1f}", spread(true, 1), f"{true.min():.1f}"
+            row(name, size, f"{area.mean():.3f}", *figures, f"{scenery.mean():.1f}")
 
 
 def speed(_):
@@ -175,18 +272,23 @@ def speed(_):
         job()
         return time.process_time() - started
 
-    row("CPU time", "fit", "a picture, in a batch", "a picture alone", heading=True)
-    both = {"pipeline": sf.face_pipeline(faces.image_shape), "`sr_rls`": on_eigenfaces("sr_rls")}
-    for label, clf in both.items():
-        clf.fit(X[train[::8]], labels[train[::8]]).predict(X[:100])  # numba compiles
+    row(
+        "CPU time", "fit", "a picture, in a batch", "at `warp:0.1`", "a picture alone", heading=True
+    )
+    moved = sf.corrupt(X[test[::4]], "warp:0.1", faces.image_shape).astype(X.dtype)
+    models = {"pipeline": pipeline("Yale B"), "`align=False`": pipeline("Yale B", align=False)}
+    for label, clf in (models | {"`sr_rls`": on_eigenfaces("sr_rls")}).items():
+        clf.fit(X[train[::8]], labels[train[::8]]).predict(moved[:100])  # numba compiles
         fit = seconds(lambda clf=clf: clf.fit(X[train], labels[train]))
         batch = seconds(lambda clf=clf: clf.predict(X[test])) / len(test)
+        warped = seconds(lambda clf=clf: clf.predict(moved)) / len(moved)
         alone = seconds(lambda clf=clf: [clf.predict(X[[i]]) for i in test[:200]]) / 200
-        row(label, f"{fit:.1f} s", f"{1e3 * batch:.1f} ms", f"{1e3 * alone:.1f} ms")
+        row(label, f"{fit:.1f} s", *(f"{1e3 * each:.1f} ms" for each in (batch, warped, alone)))
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (accuracy, ingredients, strangers, speed)}
+    every = accuracy, baseline, ingredients, alignment, aligned_gallery, source, strangers, speed
+    tables = {table.__name__: table for table in every}
     parser = argparse.ArgumentParser(description="Print the tables of docs/results.md.")
     parser.add_argument("tables", nargs="*", default=list(tables), help=", ".join(tables))
     parser.add_argument("--splits", type=int, default=10)

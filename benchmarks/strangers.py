@@ -21,15 +21,15 @@ CASES = {
 
 
 def trial(data, model, features, seed):
-    """ROC areas of the SCI and the residual; then strangers and enrolled accepted at each rate."""
+    """ROC areas of the confidence and the SCI; then strangers and enrolled accepted at each rate."""
     rng, people = np.random.default_rng(seed), np.unique(data.target)
     enrolled = np.isin(data.target, rng.permutation(people)[: len(people) // 2])
     train, test = next(sf.PerClassSplit(random_state=seed).split(data.data, data.target))
     train, known = train[enrolled[train]], enrolled[test]
     clf = sf.Classifier(model, features=features).fit(data.data[train], data.target[train])
     solution = clf.solve(data.data[test])
-    areas = [roc_auc_score(known, score) for score in (solution.sci, solution.scores.max(axis=1))]
-    accepted = [solution.sci > clf.sci_threshold(rate) for rate in RATES]
+    areas = [roc_auc_score(known, score) for score in (solution.confidence, solution.sci)]
+    accepted = [solution.confidence > clf.reject_threshold(rate) for rate in RATES]
     return [*areas, *(100 * passed[who].mean() for passed in accepted for who in (~known, known))]
 
 

@@ -88,21 +88,24 @@ class Fitted:
 
     def _search(self, queries: np.ndarray, aligner: Aligner) -> tuple[Solution, np.ndarray]:
         """Each query's most confident answer among its warps, and the transform that gave it."""
-        best = self.plan.solve(self.prepared(queries), UNCHANGED)
-        unmoved, kept = best.confidence, np.tile(UNMOVED, (len(queries), 1))
+        answers = [self.plan.solve(self.prepared(queries), UNCHANGED)]
+        unmoved, kept = answers[0].confidence, np.tile(UNMOVED, (len(queries), 1))
         (transforms, useful), needed = aligner.propose(queries), aligner.margin * unmoved
-        hopeful = needed < 1
+        hopeful, places = needed < 1, np.arange(len(queries))
         for turn in range(aligner.proposals):
             rows = np.flatnonzero(useful[:, turn] & hopeful)
             if not len(rows):
                 continue
             moved = aligner.moved(queries[rows], transforms[rows, turn])
             tried = self.plan.solve(self.prepared(moved), UNCHANGED)
-            better = (tried.confidence > needed[rows]) & (tried.status == "optimal")
-            best, won = best.with_rows(rows, tried, better), rows[better]
-            needed[won], kept[won] = best.confidence[won], transforms[won, turn]
             hopeful[rows] = tried.confidence > unmoved[rows]  # else it was in place already
-        return best, kept
+            better = np.flatnonzero((tried.confidence > needed[rows]) & (tried.status == "optimal"))
+            if len(won := rows[better]):
+                needed[won], kept[won] = tried.confidence[better], transforms[won, turn]
+                places[won] = sum(map(len, answers)) + np.arange(len(won))
+                answers.append(tried.take(better))
+        best = Solution.concatenate(answers)
+        return best if len(answers) == 1 else best.take(places), kept
 
     def aligned(self, queries: np.ndarray) -> np.ndarray:
         """The queries as `run` ends up solving them."""

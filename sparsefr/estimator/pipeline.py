@@ -3,11 +3,14 @@
 from functools import partial
 from typing import Any
 
-from sklearn.pipeline import FeatureUnion
-
 from ..data.pixels import Shape, as_shape
 from ..features.alignment import MARGIN, Align
-from ..features.descriptors import CurvatureHistograms, GradientHistograms, LocalContrast
+from ..features.descriptors import (
+    CurvatureHistograms,
+    DescriptorUnion,
+    GradientHistograms,
+    LocalContrast,
+)
 from ..modeling.dictionaries import Centroids
 from ..modeling.model import Model
 from ..modeling.terms import L1, NonNegative, Quadratic
@@ -34,7 +37,7 @@ def face_pipeline(image_shape: Shape, align: bool | Align = True, source: Any = 
         source: (X, labels) of other people, at the same size and with several pictures each. It
             shows how faces vary, which a gallery with one picture a person cannot.
     """
-    features = FeatureUnion(
+    features = DescriptorUnion(
         [
             ("curvature", CurvatureHistograms()),
             ("gradient", GradientHistograms()),

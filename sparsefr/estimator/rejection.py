@@ -19,7 +19,7 @@ FOLDS = 10
 ENOUGH_PEOPLE = 300  # no further fold is left out once this many have played the stranger
 MOST_QUERIES, MOST_PICTURES = 2000, 500
 # Either of these shows that two classes which pass for each other are one.
-FAR_OUT = 5  # their confidence, in interquartile ranges above the upper quartile of the others'
+FAR_OUT = 2  # their median confidence, as a multiple of the upper quartile of the others'
 NEAR = 0.15  # the squared distance between their means, as a share of the usual one
 
 
@@ -116,9 +116,8 @@ def _without_matches(trials: Trials, training: Training) -> Trials:
     for first, second in taken_for.items():
         if first < second and taken_for.get(second) == first:
             both = (people == first) | (people == second)
-            lower, upper = np.quantile(confidence[~both], [0.25, 0.75])
-            excess = np.median(confidence[both]) - upper
-            if excess > FAR_OUT * (upper - lower) or (excess > 0 and are_near(first, second)):
+            own, usual = np.median(confidence[both]), np.quantile(confidence[~both], 0.75)
+            if own > FAR_OUT * usual or (own > usual and are_near(first, second)):
                 pairs.append((first, second))
     if not pairs:
         return trials
@@ -150,8 +149,8 @@ def _nearness_test(training: Training) -> Callable[[Any, Any], bool]:
 def threshold(fitted: Fitted, trials: Trials, score: str, false_accept: float) -> float:
     """The value of the field `score` that about this share of new strangers exceed, or fewer.
 
-    Each person weighs the same. Of K people, αK are expected above the threshold. One more may
-    just not have been met, so the upper quantile is taken at α · αK / (αK + 1) in place of α.
+    Each person weighs the same. K people include one of the hardest share α only with probability
+    p = 1 − (1 − α)^K. So the upper quantile is taken at pα, which is stricter for few people.
     """
     values = getattr(trials, score)
     if (len(values) + 1) * false_accept < 1 - 1e-9:
@@ -161,9 +160,9 @@ def threshold(fitted: Fitted, trials: Trials, score: str, false_accept: float) -
             stacklevel=4,
         )
     _, numbers, counts = np.unique(trials.people, return_inverse=True, return_counts=True)
-    expected, order = false_accept * len(counts), np.argsort(values)
+    order = np.argsort(values)
     weights = 1 / (len(counts) * counts[numbers[order]])
-    level = 1 - false_accept * expected / (expected + 1)
+    level = 1 - false_accept * (1 - (1 - false_accept) ** len(counts))
     limit = float(np.interp(level, np.cumsum(weights) - weights / 2, values[order]))
     _require_passable(fitted, score, limit, trials.people[order[-1]])
     return limit

@@ -14,9 +14,7 @@ from ..kernels.warping import UNMOVED, fit_transforms, warp
 from .canvas import blur, on_canvas
 
 # Lengths are shares of the picture's side. A fit is the share of a picture's energy in a subspace.
-_STARTS = np.array(
-    [(1, turn, u, v) for turn in (-0.13, 0.13) for u in (-0.1, 0, 0.1) for v in (-0.1, 0, 0.1)]
-)
+_STARTS = np.array([(1, 0, u, v) for u in (-0.1, 0, 0.1) for v in (-0.1, 0, 0.1)])
 _RANK, _CLASS_RANK = 24, 12  # of the whole gallery's subspace, and of each class's
 _SHORTLIST = 48  # pairs of a transform and a class that are refined
 _ALIGNED_FIT = 0.5  # a query that fits a class this well is left as it is

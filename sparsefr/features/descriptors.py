@@ -3,10 +3,12 @@
 Each is a function h of I, the square root of the gray above the picture's darkest, at 96 × 84.
 """
 
+from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn.pipeline import FeatureUnion
 from sklearn.utils.validation import check_is_fitted
 
 from ..data.pixels import Shape, as_shape, resize
@@ -29,6 +31,18 @@ class _Derivatives(NamedTuple):
     xy: np.ndarray
 
 
+class _Pictures:
+    """A few pictures I, and what several descriptors need of them."""
+
+    def __init__(self, pictures: np.ndarray) -> None:
+        self.grays = on_canvas(pictures, _CANVAS)
+        self.smooth = blur(self.grays, 1.0)
+
+    @cached_property
+    def derivatives(self) -> _Derivatives:
+        return _derivatives(self.smooth)
+
+
 class _Descriptor(Features):
     """A few numbers for each cell of a grid. A subclass writes `_describe`."""
 
@@ -40,7 +54,7 @@ class _Descriptor(Features):
         self.grid = grid
         self.mirror = mirror
 
-    def _describe(self, pictures: np.ndarray) -> np.ndarray:
+    def _describe(self, pictures: _Pictures) -> np.ndarray:
         """h(I), as an array over pictures, bins, and the rows and columns of the grid."""
         raise NotImplementedError
 
@@ -66,15 +80,7 @@ class _Descriptor(Features):
 
     def transform(self, X: Any) -> np.ndarray:
         """The descriptor of each row of X, at unit length. A picture of one gray gives zeros."""
-        check_is_fitted(self)
-        X = self._checked(X, reset=False)
-        features, mirrored = np.empty((len(X), self._n_features_out)), self._mirrored_bins()
-        for start in range(0, len(X), _CHUNK):
-            rows = slice(start, start + _CHUNK)
-            cells = self._describe(on_canvas(X[rows].reshape(-1, *self.input_shape_), _CANVAS))
-            cells += self.mirror * cells[:, mirrored, :, ::-1]
-            features[rows] = cells.reshape(len(cells), -1)
-        return unit_rows(features, out=features)
+        return _described([(self, 1.0)], X)
 
     @property
     def _n_features_out(self) -> int:
@@ -97,8 +103,8 @@ class LocalContrast(_Descriptor):
     ) -> None:
         super().__init__(image_shape, grid, mirror)
 
-    def _describe(self, pictures: np.ndarray) -> np.ndarray:
-        contrast = (blur(pictures, 1.0) + 0.1) / (blur(pictures, 2.0) + 0.1) - 1
+    def _describe(self, pictures: _Pictures) -> np.ndarray:
+        contrast = (pictures.smooth + 0.1) / (blur(pictures.grays, 2.0) + 0.1) - 1
         return resize(contrast, self.grid_, np.float32)[:, None]
 
 
@@ -117,8 +123,8 @@ class _Histograms(_Descriptor):
         bins = np.arange(self._n_kinds * self._n_directions).reshape(self._n_kinds, -1)
         return bins[:, (self._mirror_sum - bins[0]) % self._n_directions].ravel()
 
-    def _describe(self, pictures: np.ndarray) -> np.ndarray:
-        kind, angle, strength = self._votes(_derivatives(pictures))
+    def _describe(self, pictures: _Pictures) -> np.ndarray:
+        kind, angle, strength = self._votes(pictures.derivatives)
         contrast = blur(strength, _CONTRAST_RADIUS)
         # The floors keep the noise of flat regions from being scaled up to full strength.
         strength /= contrast + strength.mean(axis=(1, 2), keepdims=True) + _TINY
@@ -184,8 +190,36 @@ class CurvatureHistograms(_Histograms):
         return kind, np.arctan2(2 * d.xy, d.xx - d.yy), np.sqrt(squared)
 
 
-def _derivatives(pictures: np.ndarray) -> _Derivatives:
-    padded = np.pad(blur(pictures, 1.0), ((0, 0), (1, 1), (1, 1)), mode="edge")
+class DescriptorUnion(FeatureUnion):
+    """A FeatureUnion whose descriptors share their resizing and smoothing, which saves a quarter."""
+
+    def transform(self, X: Any, **params: Any) -> np.ndarray:
+        weights = self.transformer_weights or {}
+        parts = [(part, weights.get(name, 1.0)) for name, part in self.transformer_list]
+        shapes = {getattr(part, "input_shape_", None) for part, _ in parts}
+        if len(shapes) == 1 and all(isinstance(part, _Descriptor) for part, _ in parts):
+            return _described(parts, X)
+        return super().transform(X, **params)
+
+
+def _described(parts: list[tuple[_Descriptor, float]], X: Any) -> np.ndarray:
+    """The descriptors side by side, each at the length that is given with it."""
+    first = parts[0][0]
+    check_is_fitted(first)
+    X, ends = first._checked(X, reset=False), np.cumsum([part._n_features_out for part, _ in parts])
+    features = np.empty((len(X), ends[-1]))
+    for start in range(0, len(X), _CHUNK):
+        rows = slice(start, start + _CHUNK)
+        pictures = _Pictures(X[rows].reshape(-1, *first.input_shape_))
+        for (part, weight), own in zip(parts, np.hsplit(features[rows], ends[:-1]), strict=True):
+            cells = part._describe(pictures)
+            cells += part.mirror * cells[:, part._mirrored_bins(), :, ::-1]
+            own[:] = weight * unit_rows(cells.reshape(own.shape).astype(np.float64))
+    return features
+
+
+def _derivatives(smooth: np.ndarray) -> _Derivatives:
+    padded = np.pad(smooth, ((0, 0), (1, 1), (1, 1)), mode="edge")
     across = (padded[:, :, 2:] - padded[:, :, :-2]) / 2
     above, below = padded[:, :-2, 1:-1], padded[:, 2:, 1:-1]
     twice = 2 * padded[:, 1:-1, 1:-1]

@@ -211,9 +211,9 @@ def test_labels_stay_text(photos, tmp_path):
 
 def test_predict_rejects_by_the_classifiers_threshold(photos):
     queries = [photos / "queries", photos / "strangers"]
-    found = rows("predict", photos / "gallery", *queries, "--reject", 0.2)
+    found = rows("predict", photos / "gallery", *queries, "--reject", 0.25)
     gallery = sf.load(photos / "gallery")
-    limit = sf.face_pipeline((32, 28)).fit(gallery.data, gallery.target).reject_threshold(0.2)
+    limit = sf.face_pipeline((32, 28)).fit(gallery.data, gallery.target).reject_threshold(0.25)
     unknown = [row["label"] == "unknown" for row in found]
     assert unknown == [row["confidence"] <= limit for row in found]
     assert not any(unknown[:6]) and np.mean(unknown[6:]) > 0.5
@@ -271,7 +271,7 @@ def test_a_strangers_explanation_says_unknown(photos, tmp_path, monkeypatch):
     titles = []
     monkeypatch.setattr(sf.Explanation, "save", lambda e, to: to.touch() or titles.append(repr(e)))
     queries = [photos / "queries" / "3.png", photos / "strangers" / "7-0.png"]
-    result = run("predict", photos / "gallery", *queries, "--reject", 0.2, "--explain", tmp_path)
+    result = run("predict", photos / "gallery", *queries, "--reject", 0.25, "--explain", tmp_path)
     assert "Predicted dan" in titles[0] and "Unknown. The nearest is" in titles[1]
     assert "Unknown up to a confidence of 0." in result.stderr
 

@@ -39,10 +39,12 @@ def test_confidence_parts_the_known_from_strangers_and_is_zero_for_nothing(model
 
 @pytest.mark.parametrize("model", ["lasso", WHITENED])
 def test_about_the_stated_share_of_strangers_pass(model):
-    X, labels = people(160)
-    clf = sf.Classifier(model).fit(X[:360:2], labels[:360:2])
-    accepted = clf.solve(X[1::2]).confidence > clf.reject_threshold(0.1)
-    assert accepted[:180].all() and 0.03 < accepted[180:].mean() < 0.13
+    accepted = []
+    for X, labels in (people(100, seed=seed) for seed in range(8)):
+        clf = sf.Classifier(model).fit(X[:240:2], labels[:240:2])
+        accepted.append(clf.solve(X[1::2]).confidence > clf.reject_threshold(0.1))
+    known, strangers = np.hsplit(np.array(accepted), [120])
+    assert known.all() and 0.06 < strangers.mean() < 0.12
 
 
 def test_a_person_counts_once_however_many_pictures_they_have():
