@@ -17,6 +17,10 @@ from ..modeling.terms import L1, NonNegative, Quadratic
 from ..stages.whiten import Whiten
 from .classifier import Classifier
 
+_WEIGHTS = {"curvature": 1.0, "gradient": 0.6, "contrast": 0.45}
+# Contrast resists light but not pose. Once a source shows what light does, less of it is needed.
+_WEIGHTS_WITH_SOURCE = {"curvature": 1.0, "gradient": 0.55, "contrast": 0.2}
+
 
 def face_model(
     lam: float = 0.05, shrinkage: float = 0.01, between: float = 0.03, source: Any = None
@@ -43,12 +47,11 @@ def face_pipeline(image_shape: Shape, align: bool | Align = True, source: Any = 
             ("gradient", GradientHistograms()),
             ("contrast", LocalContrast()),
         ],
-        transformer_weights={"curvature": 1.0, "gradient": 0.6, "contrast": 0.45},
+        transformer_weights=dict(_WEIGHTS if source is None else _WEIGHTS_WITH_SOURCE),
     )
     model = face_model if source is None else partial(face_model, source=source)
-    if isinstance(align, bool):
-        # With a source, even single pictures need no more than the usual margin.
-        search = Align(margin=None if source is None else MARGIN) if align else None
-    else:
-        search = align
+    usual = Align(
+        margin=None if source is None else MARGIN
+    )  # a source makes up for single pictures
+    search = (usual if align else None) if isinstance(align, bool) else align
     return Classifier(model, features=features, image_shape=as_shape(image_shape), align=search)

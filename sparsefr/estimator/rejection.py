@@ -19,7 +19,7 @@ FOLDS = 10
 ENOUGH_PEOPLE = 300  # no further fold is left out once this many have played the stranger
 MOST_QUERIES, MOST_PICTURES = 2000, 500
 # Either of these shows that two classes which pass for each other are one.
-FAR_OUT = 2  # their median confidence, as a multiple of the upper quartile of the others'
+FAR_OUT = 2  # their median confidence, as a multiple of the others' 90th percentile
 NEAR = 0.15  # the squared distance between their means, as a share of the usual one
 
 
@@ -54,10 +54,8 @@ def gallery_trials(fitted: Fitted, pictures: np.ndarray | None, n_jobs: int | No
         )
     raw = pictures is not None
     rows = _fair_sample(training.labels, MOST_PICTURES if raw else MOST_QUERIES)
-    samples, labels = (
-        training.samples[rows] if pictures is None else pictures,
-        training.labels[rows],
-    )
+    samples = training.samples[rows] if pictures is None else pictures
+    labels = training.labels[rows]
     people, outcomes = [], []
     for absent in _folds(training):
         try:
@@ -116,8 +114,9 @@ def _without_matches(trials: Trials, training: Training) -> Trials:
     for first, second in taken_for.items():
         if first < second and taken_for.get(second) == first:
             both = (people == first) | (people == second)
-            own, usual = np.median(confidence[both]), np.quantile(confidence[~both], 0.75)
-            if own > FAR_OUT * usual or (own > usual and are_near(first, second)):
+            own = np.median(confidence[both])
+            high, highest = np.quantile(confidence[~both], [0.75, 0.9])
+            if own > FAR_OUT * highest or (own > high and are_near(first, second)):
                 pairs.append((first, second))
     if not pairs:
         return trials
@@ -151,6 +150,7 @@ def threshold(fitted: Fitted, trials: Trials, score: str, false_accept: float) -
 
     Each person weighs the same. K people include one of the hardest share α only with probability
     p = 1 − (1 − α)^K. So the upper quantile is taken at pα, which is stricter for few people.
+    p is at most 0.9, as a stranger has more people to match in the whole gallery than in a fold's.
     """
     values = getattr(trials, score)
     if (len(values) + 1) * false_accept < 1 - 1e-9:
@@ -162,7 +162,7 @@ def threshold(fitted: Fitted, trials: Trials, score: str, false_accept: float) -
     _, numbers, counts = np.unique(trials.people, return_inverse=True, return_counts=True)
     order = np.argsort(values)
     weights = 1 / (len(counts) * counts[numbers[order]])
-    level = 1 - false_accept * (1 - (1 - false_accept) ** len(counts))
+    level = 1 - false_accept * min(1 - (1 - false_accept) ** len(counts), 1 - 1 / FOLDS)
     limit = float(np.interp(level, np.cumsum(weights) - weights / 2, values[order]))
     _require_passable(fitted, score, limit, trials.people[order[-1]])
     return limit

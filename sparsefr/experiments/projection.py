@@ -31,6 +31,11 @@ class Projection(FittedFeatures):
         estimator.fit(self.gallery[rows].copy(), self.labels[rows].copy())  # some fit in place
         return estimator
 
+    def dimension(self, fitted: Any) -> int:
+        """How many features a fitted estimator works on, after any of its own."""
+        samples = fitted.fitted_.plan.training.samples if is_plain(fitted) else self.gallery
+        return samples.shape[1]
+
 
 def is_plain(estimator: Any) -> bool:
     """Whether it is a Classifier, or of a subclass that fits and predicts in the same way."""

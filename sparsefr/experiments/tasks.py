@@ -79,7 +79,7 @@ class Experiment:
                         **unit._asdict(),
                         "seconds": seconds,
                         "fit_seconds": fit_seconds,
-                        "dimension": projection.gallery.shape[1],
+                        "dimension": projection.dimension(estimator),
                         "right": np.sum((found.predictions == labels[test][rows]) & found.solved),
                         "failed": np.sum(~found.solved),
                         "solver": found.solver,

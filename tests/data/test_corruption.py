@@ -40,7 +40,21 @@ def test_seeded_and_different_for_each_picture(spec):
     assert not np.array_equal(first, sf.corrupt(X, spec, (48, 42), random_state=1))
 
 
-@pytest.mark.parametrize("spec", ["pixels", "pixels:70", "pixels:nan", "blur:0.1", "block:0.3"])
+def test_a_warp_shifts_turns_and_scales_by_up_to_the_fraction():
+    rows, columns = np.mgrid[:61, :41]
+    ramps = (np.tile(ramp.ravel(), (300, 1)) for ramp in (columns - 20, rows - 30))
+    x, y = (sf.corrupt(ramp, "warp:0.1", (61, 41)).reshape(-1, 61, 41) for ramp in ramps)
+    origins = x + 1j * y  # where each pixel came from
+    motion = 1 / (origins[:, 30, 21] - origins[:, 30, 20])
+    shift = -motion * origins[:, 30, 20]
+    for share in (shift.real / 41, shift.imag / 61, np.angle(motion, True) / 100, abs(motion) - 1):
+        assert -0.1 <= share.min() < -0.09 and 0.09 < share.max() <= 0.1
+    assert_array_equal(sf.corrupt(x.reshape(300, -1), "warp:0", (61, 41)), x.reshape(300, -1))
+
+
+@pytest.mark.parametrize(
+    "spec", ["pixels", "pixels:70", "pixels:nan", "blur:0.1", "block:0.3", "warp:0.1"]
+)
 def test_bad_requests(spec):
     with pytest.raises(sf.InputError, match=spec):
         sf.corrupt(X, spec)

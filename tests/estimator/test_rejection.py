@@ -12,10 +12,10 @@ pytestmark = pytest.mark.filterwarnings("error")
 WHITENED = sf.face_pipeline((1, 1)).model
 
 
-def people(count, each=6, seed=0):
+def people(count, each=6, seed=0, width=80):
     random, labels = np.random.default_rng(seed), np.repeat(np.arange(count), each)
-    return random.normal(size=(count, 80))[labels] + random.normal(
-        0, 0.4, (len(labels), 80)
+    return random.normal(size=(count, width))[labels] + random.normal(
+        0, 0.4, (len(labels), width)
     ), labels
 
 
@@ -40,7 +40,7 @@ def test_confidence_parts_the_known_from_strangers_and_is_zero_for_nothing(model
 @pytest.mark.parametrize("model", ["lasso", WHITENED])
 def test_about_the_stated_share_of_strangers_pass(model):
     accepted = []
-    for X, labels in (people(100, seed=seed) for seed in range(8)):
+    for X, labels in (people(100, seed=seed, width=2000) for seed in range(8)):
         clf = sf.Classifier(model).fit(X[:240:2], labels[:240:2])
         accepted.append(clf.solve(X[1::2]).confidence > clf.reject_threshold(0.1))
     known, strangers = np.hsplit(np.array(accepted), [120])
