@@ -21,7 +21,7 @@ CASES = {
 
 
 def trial(data, model, features, seed):
-    """ROC areas of the confidence and the SCI; then strangers and enrolled accepted at each rate."""
+    """ROC areas of the confidence and the SCI; then strangers and enrolled accepted, by rate."""
     rng, people = np.random.default_rng(seed), np.unique(data.target)
     enrolled = np.isin(data.target, rng.permutation(people)[: len(people) // 2])
     train, test = next(sf.PerClassSplit(random_state=seed).split(data.data, data.target))

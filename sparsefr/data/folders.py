@@ -90,7 +90,7 @@ def _load_files(
     shapes = _picture_shapes(files, source)
     # macOS spells accents as separate characters.
     names = [unicodedata.normalize("NFC", name) for name in shapes]
-    if pattern is not None or not are_of_one_person(names):
+    if pattern is not None or not (are_of_one_person(names) and Path(source).is_dir()):
         names = without_wrapping(names)
     people, parts = label_paths(names, pattern, source)
     kept = np.flatnonzero([bool(person) for person in people])

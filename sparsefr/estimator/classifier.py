@@ -58,6 +58,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         solver_choice_: Which solver runs, and why.
     """
 
+    fitted_: Fitted
+
     def __init__(
         self,
         model: Any = "sr_rls",
@@ -114,8 +116,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if any(single.atoms is None for single in singles):
             raise ModelError("To classify, a model needs atoms with labels, as Gallery has.")
         self.solver_choice_ = "\n".join(dict.fromkeys(single.reason for single in singles))
-        self.classes_ = training.classes
-        self.fitted_: Fitted = fitted
+        self.classes_, self.fitted_ = training.classes, fitted
         return self
 
     def solve(self, Y: Any, mask: Any = None) -> Solution:
@@ -176,7 +177,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             self._thumbnails,
             aligned.astype(float),
             truth,
-            None if self.align is None or np.array_equal(aligned, query) else query.astype(float),
+            query.astype(float) if fitted.aligner and (aligned != query).any() else None,
         )
 
     def reject_threshold(self, false_accept: float = 0.05, strangers: Any = None) -> float:

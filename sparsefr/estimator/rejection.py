@@ -21,6 +21,7 @@ MOST_QUERIES, MOST_PICTURES = 2000, 500
 # Either of these shows that two classes which pass for each other are one.
 FAR_OUT = 2  # their median confidence, as a multiple of the others' 90th percentile
 NEAR = 0.15  # the squared distance between their means, as a share of the usual one
+RAISED = 1.3  # NEAR needs a confidence of this multiple of the others' upper quartile
 
 
 class Trials(NamedTuple):
@@ -116,7 +117,7 @@ def _without_matches(trials: Trials, training: Training) -> Trials:
             both = (people == first) | (people == second)
             own = np.median(confidence[both])
             high, highest = np.quantile(confidence[~both], [0.75, 0.9])
-            if own > FAR_OUT * highest or (own > high and are_near(first, second)):
+            if own > FAR_OUT * highest or (own > RAISED * high and are_near(first, second)):
                 pairs.append((first, second))
     if not pairs:
         return trials
@@ -138,9 +139,11 @@ def _nearness_test(training: Training) -> Callable[[Any, Any], bool]:
     unbiased = squares - scatter / np.maximum(counts - 1, 1)
 
     def are_near(first: Any, second: Any) -> bool:
-        a, b = np.searchsorted(classes, [first, second])
-        distances = unbiased + unbiased[a] - 2 * (means @ means[a])
-        return distances[b] < NEAR * np.median(np.delete(distances, [a, b]))
+        pair = np.searchsorted(classes, [first, second])
+        distances = unbiased + unbiased[pair, None] - 2 * means[pair] @ means.T
+        others = np.delete(distances, pair, axis=1)
+        # Where a third class comes nearly as close, the estimates are too noisy to show anything.
+        return max(distances[0, pair[1]], 0) < NEAR * min(np.median(others), 2 * others.min())
 
     return are_near
 

@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -101,23 +101,14 @@ def identify(
             label = labels[number] if accepted else "unknown"
             rows.append({"query": name, "label": label, **scores, "accepted": accepted})
             if places:
-                rows[-1] |= zip(
-                    places, [""] * len(places) if blank else ranked[number], strict=True
-                )
+                rows[-1] |= zip(places, repeat("") if blank else ranked[number], strict=False)
             if folder is not None:
                 try:
                     explanation = replace(classifier.explain(query), accepted=accepted)
                     rows[-1]["explanation"] = str(_save(explanation, name, folder))
                 except (SparseFRError, OSError) as error:
                     problems.append(f"No explanation for {name}: {error}")
-    columns = [
-        "query",
-        "label",
-        *_SCORES,
-        "accepted",
-        *places,
-        *(["explanation"] if folder else []),
-    ]
+    columns = ["query", "label", *_SCORES, "accepted", *places] + ["explanation"] * bool(folder)
     facts = {"gallery": gallery.source, "model": contender.label}
     table = pd.DataFrame(rows, columns=columns)
     return recorded(

@@ -1,5 +1,6 @@
 """Handing other people's samples to the models that learn variation from them."""
 
+import warnings
 from typing import Any
 
 from ..data.dataset import Dataset
@@ -34,6 +35,12 @@ def with_source(models: dict[str, Any], source: Any, data: Dataset) -> dict[str,
     if source.headings and data.headings and source.headings != data.headings:
         raise InputError(f"{source.source} must have the columns of {data.source}, in their order.")
     pair = matched(source, data, ReadOptions()), source.target
+    known = {hash(row.tobytes()) for row in pair[0].astype(data.data.dtype, copy=False)}
+    if shared := sum(hash(row.tobytes()) in known for row in data.data):
+        warnings.warn(
+            f"The source holds {shared} samples of {data.source}. Their accuracy is too high.",
+            stacklevel=2,
+        )
     return models | {
         label: registry.with_values(f, {"source": pair}) for label, f in takers.items()
     }

@@ -191,7 +191,7 @@ class CurvatureHistograms(_Histograms):
 
 
 class DescriptorUnion(FeatureUnion):
-    """A FeatureUnion whose descriptors share their resizing and smoothing, which saves a quarter."""
+    """A FeatureUnion whose descriptors resize and smooth each picture only once between them."""
 
     def transform(self, X: Any, **params: Any) -> np.ndarray:
         weights = self.transformer_weights or {}

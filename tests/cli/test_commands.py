@@ -246,6 +246,8 @@ def test_a_source_reaches_the_pipeline(photos, tmp_path):
     asked = ["evaluate", photos / "gallery", "--source", source, "--model", "ridge"]
     assert "no use to ridge" in run(*asked, status=2).stderr
     assert len(rows(*asked, "--model", "face_pipeline")) == 2
+    itself = ["--source", photos / "gallery", "--model", "face_pipeline"]
+    assert "holds 48 samples" in run(*asked[:2], *itself).stderr
 
 
 def test_bad_queries_cost_no_other_results(photos, tmp_path):
