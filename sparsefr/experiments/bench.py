@@ -69,7 +69,7 @@ def _with_gallery(
     sizes = [len(train) if size is None else size for size in gallery_sizes]
     if not all(is_count(size) and size <= len(train) for size in sizes):
         raise InputError(f"A gallery size must be from 1 to {len(train)}: got {gallery_sizes}.")
-    contender, *others = contenders(model, data, features, "auto", seed, min(sizes))
+    contender, *others = contenders(model, data, features, "auto", seed, min(sizes), aligning=False)
     if others or not isinstance(contender.estimator, Classifier):
         raise ModelError("Solvers are compared on one model of sparsefr with one kind of features.")
     random = np.random.default_rng(seed)

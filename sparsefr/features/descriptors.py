@@ -3,16 +3,18 @@
 Each is a function h of I, the square root of the gray above the picture's darkest, at 96 × 84.
 """
 
-from functools import lru_cache
+from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from sklearn.pipeline import FeatureUnion
 from sklearn.utils.validation import check_is_fitted
 
 from ..data.pixels import Shape, as_shape, resize
 from ..errors import InputError
 from ..kernels.rows import unit_rows
+from .canvas import blur, gaussians, on_canvas
 from .projections import Features
 
 _CANVAS = (96, 84)  # every picture is brought to this size, so lengths below are in its pixels
@@ -29,6 +31,18 @@ class _Derivatives(NamedTuple):
     xy: np.ndarray
 
 
+class _Pictures:
+    """A few pictures I, and what several descriptors need of them."""
+
+    def __init__(self, pictures: np.ndarray) -> None:
+        self.grays = on_canvas(pictures, _CANVAS)
+        self.smooth = blur(self.grays, 1.0)
+
+    @cached_property
+    def derivatives(self) -> _Derivatives:
+        return _derivatives(self.smooth)
+
+
 class _Descriptor(Features):
     """A few numbers for each cell of a grid. A subclass writes `_describe`."""
 
@@ -40,7 +54,7 @@ class _Descriptor(Features):
         self.grid = grid
         self.mirror = mirror
 
-    def _describe(self, pictures: np.ndarray) -> np.ndarray:
+    def _describe(self, pictures: _Pictures) -> np.ndarray:
         """h(I), as an array over pictures, bins, and the rows and columns of the grid."""
         raise NotImplementedError
 
@@ -66,15 +80,7 @@ class _Descriptor(Features):
 
     def transform(self, X: Any) -> np.ndarray:
         """The descriptor of each row of X, at unit length. A picture of one gray gives zeros."""
-        check_is_fitted(self)
-        X = self._checked(X, reset=False)
-        features, mirrored = np.empty((len(X), self._n_features_out)), self._mirrored_bins()
-        for start in range(0, len(X), _CHUNK):
-            rows = slice(start, start + _CHUNK)
-            cells = self._describe(_on_canvas(X[rows].reshape(-1, *self.input_shape_)))
-            cells += self.mirror * cells[:, mirrored, :, ::-1]
-            features[rows] = cells.reshape(len(cells), -1)
-        return unit_rows(features, out=features)
+        return _described([(self, 1.0)], X)
 
     @property
     def _n_features_out(self) -> int:
@@ -97,9 +103,9 @@ class LocalContrast(_Descriptor):
     ) -> None:
         super().__init__(image_shape, grid, mirror)
 
-    def _describe(self, pictures: np.ndarray) -> np.ndarray:
-        contrast = (_blur(pictures, 1.0) + 0.1) / (_blur(pictures, 2.0) + 0.1) - 1
-        return resize(contrast, self.grid_)[:, None]
+    def _describe(self, pictures: _Pictures) -> np.ndarray:
+        contrast = (pictures.smooth + 0.1) / (blur(pictures.grays, 2.0) + 0.1) - 1
+        return resize(contrast, self.grid_, np.float32)[:, None]
 
 
 class _Histograms(_Descriptor):
@@ -117,9 +123,9 @@ class _Histograms(_Descriptor):
         bins = np.arange(self._n_kinds * self._n_directions).reshape(self._n_kinds, -1)
         return bins[:, (self._mirror_sum - bins[0]) % self._n_directions].ravel()
 
-    def _describe(self, pictures: np.ndarray) -> np.ndarray:
-        kind, angle, strength = self._votes(_derivatives(pictures))
-        contrast = _blur(strength, _CONTRAST_RADIUS)
+    def _describe(self, pictures: _Pictures) -> np.ndarray:
+        kind, angle, strength = self._votes(pictures.derivatives)
+        contrast = blur(strength, _CONTRAST_RADIUS)
         # The floors keep the noise of flat regions from being scaled up to full strength.
         strength /= contrast + strength.mean(axis=(1, 2), keepdims=True) + _TINY
         cells = np.sqrt(_pool(self._ballots(kind, angle, strength), self.grid_))
@@ -184,17 +190,36 @@ class CurvatureHistograms(_Histograms):
         return kind, np.arctan2(2 * d.xy, d.xx - d.yy), np.sqrt(squared)
 
 
-def _on_canvas(pictures: np.ndarray) -> np.ndarray:
-    """The square root of each picture on its own scale from 0 to 1, so that units do not count."""
-    grays = np.multiply(pictures, 0.5, dtype=np.float64)  # halves, whose range cannot overflow
-    grays -= grays.min(axis=(1, 2), keepdims=True)
-    brightest = grays.max(axis=(1, 2), keepdims=True)
-    grays /= np.where(brightest > 0, brightest, 1)
-    return np.sqrt(resize(grays, _CANVAS)).astype(np.float32)
+class DescriptorUnion(FeatureUnion):
+    """A FeatureUnion whose descriptors resize and smooth each picture only once between them."""
+
+    def transform(self, X: Any, **params: Any) -> np.ndarray:
+        weights = self.transformer_weights or {}
+        parts = [(part, weights.get(name, 1.0)) for name, part in self.transformer_list]
+        shapes = {getattr(part, "input_shape_", None) for part, _ in parts}
+        if len(shapes) == 1 and all(isinstance(part, _Descriptor) for part, _ in parts):
+            return _described(parts, X)
+        return super().transform(X, **params)
 
 
-def _derivatives(pictures: np.ndarray) -> _Derivatives:
-    padded = np.pad(_blur(pictures, 1.0), ((0, 0), (1, 1), (1, 1)), mode="edge")
+def _described(parts: list[tuple[_Descriptor, float]], X: Any) -> np.ndarray:
+    """The descriptors side by side, each at the length that is given with it."""
+    first = parts[0][0]
+    check_is_fitted(first)
+    X, ends = first._checked(X, reset=False), np.cumsum([part._n_features_out for part, _ in parts])
+    features = np.empty((len(X), ends[-1]))
+    for start in range(0, len(X), _CHUNK):
+        rows = slice(start, start + _CHUNK)
+        pictures = _Pictures(X[rows].reshape(-1, *first.input_shape_))
+        for (part, weight), own in zip(parts, np.hsplit(features[rows], ends[:-1]), strict=True):
+            cells = part._describe(pictures)
+            cells += part.mirror * cells[:, part._mirrored_bins(), :, ::-1]
+            own[:] = weight * unit_rows(cells.reshape(own.shape).astype(np.float64))
+    return features
+
+
+def _derivatives(smooth: np.ndarray) -> _Derivatives:
+    padded = np.pad(smooth, ((0, 0), (1, 1), (1, 1)), mode="edge")
     across = (padded[:, :, 2:] - padded[:, :, :-2]) / 2
     above, below = padded[:, :-2, 1:-1], padded[:, 2:, 1:-1]
     twice = 2 * padded[:, 1:-1, 1:-1]
@@ -207,21 +232,7 @@ def _derivatives(pictures: np.ndarray) -> _Derivatives:
     )
 
 
-def _blur(pictures: np.ndarray, sigma: float) -> np.ndarray:
-    down, across = (_gaussians(length, length, sigma) for length in _CANVAS)
-    return down @ pictures @ across.T
-
-
 def _pool(pictures: np.ndarray, grid: Shape) -> np.ndarray:
     """Means around the middle of each cell, under a Gaussian with a σ of half the cell."""
-    down, across = (_gaussians(n, m, n / m / 2) for n, m in zip(_CANVAS, grid, strict=True))
+    down, across = (gaussians(n, m, n / m / 2) for n, m in zip(_CANVAS, grid, strict=True))
     return down @ pictures @ across.T
-
-
-@lru_cache(maxsize=32)
-def _gaussians(length: int, count: int, sigma: float) -> np.ndarray:
-    """Rows of weights that sum to 1, around `count` evenly spread points of a line of pixels."""
-    centers = (np.arange(count)[:, None] + 0.5) * length / count - 0.5
-    weights = np.exp(-0.5 * ((np.arange(length) - centers) / sigma) ** 2)
-    weights[weights < 1e-6] = 0  # far tails would be denormal numbers, which are slow
-    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
