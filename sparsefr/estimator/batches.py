@@ -2,13 +2,15 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import joblib
 import numpy as np
 
-from ..certificate.solution import Solution
+from ..certificate.solution import ACCEPTED, Solution
+from ..features.alignment import Aligner
+from ..kernels.warping import UNMOVED
 from ..modeling.context import Training
 from ..modeling.model import stand_in_training
 from ..solvers.auto import resolve_solver
@@ -35,6 +37,7 @@ class Fitted:
     declaration: Declaration
     solver: Solver
     plan: Plan
+    aligner: Aligner | None = None
 
     @classmethod
     def make(cls, declaration: Declaration, solver: Solver, training: Training) -> "Fitted":
@@ -42,6 +45,13 @@ class Fitted:
 
     def on(self, training: Training) -> "Fitted":
         return self.make(self.declaration, self.solver, training)
+
+    def without(self, classes: np.ndarray) -> "Fitted":
+        """The same, fitted as if the gallery lacked these classes."""
+        training = self.plan.training
+        kept = ~np.isin(training.labels, classes)
+        rest = replace(training, samples=training.samples[kept], labels=training.labels[kept])
+        return replace(self.on(rest), aligner=self.aligner and self.aligner.restricted(kept))
 
     def prepared(self, rows: np.ndarray, raw: bool = True) -> np.ndarray:
         """Queries in feature space, scaled, in an array of their own."""
@@ -79,8 +89,40 @@ class Fitted:
     def _run_chunk(self, given: tuple, keep: Callable[[Solution], Any], raw: bool) -> Any:
         chunk, sets = given
         if sets is not None:
+            chunk = self.aligned(chunk) if raw else chunk  # each query finds its warp alone
             return keep(self.plan.solve(self.prepared(chunk, raw), Changes(sets=sets - sets[0])))
+        if raw and self.aligner is not None:
+            return keep(self._search(chunk, self.aligner)[0])
         return keep(self.plan.solve(self.prepared(chunk, raw), UNCHANGED))
+
+    def _search(self, queries: np.ndarray, aligner: Aligner) -> tuple[Solution, np.ndarray]:
+        """Each query's most confident answer among its warps, and the transform that gave it."""
+        answers = [self.plan.solve(self.prepared(queries), UNCHANGED)]
+        unmoved, kept = answers[0].confidence, np.tile(UNMOVED, (len(queries), 1))
+        (transforms, useful), needed = aligner.propose(queries), aligner.margin * unmoved
+        hopeful, places = needed < 1, np.arange(len(queries))
+        for turn in range(aligner.proposals):
+            rows = np.flatnonzero(useful[:, turn] & hopeful)
+            if not len(rows):
+                continue
+            moved = aligner.moved(queries[rows], transforms[rows, turn])
+            tried = self.plan.solve(self.prepared(moved), UNCHANGED)
+            hopeful[rows] = tried.confidence > unmoved[rows]  # else it was in place already
+            better = np.flatnonzero(
+                (tried.confidence > needed[rows]) & np.isin(tried.status, ACCEPTED)
+            )
+            if len(won := rows[better]):
+                needed[won], kept[won] = tried.confidence[better], transforms[won, turn]
+                places[won] = sum(map(len, answers)) + np.arange(len(won))
+                answers.append(tried.take(better))
+        best = Solution.concatenate(answers)
+        return best if len(answers) == 1 else best.take(places), kept
+
+    def aligned(self, queries: np.ndarray) -> np.ndarray:
+        """The queries as `run` ends up solving them."""
+        if self.aligner is None:
+            return queries
+        return self.aligner.moved(queries, self._search(queries, self.aligner)[1])
 
     def recorded(self, queries: np.ndarray) -> tuple[Solution, list[Call]]:
         """The solution for a few queries, and each convex problem that was solved on the way."""

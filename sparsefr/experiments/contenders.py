@@ -10,14 +10,13 @@ from sklearn.base import clone
 from ..data.dataset import Dataset
 from ..errors import InputError, SolverError
 from ..estimator.classifier import Classifier
-from ..estimator.pipeline import face_pipeline
 from ..solvers.auto import resolve_solver
 from ..solvers.base import Solver
 from ..stages import registry
 from ..stages.base import declare
-from .baselines import BASELINES
 from .feature_choice import as_features, features_label, fitting_features
 from .projection import is_plain
+from .sources import found_by_name, with_source
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,11 +66,7 @@ def as_solver(solver: Any) -> Solver:
 
 def as_estimator(model: Any, data: Dataset, solver: Any = "auto") -> Any:
     """An estimator for an estimator, a declaration, a function that gives either, or a name."""
-    if isinstance(model, str) and model.strip().lower() in BASELINES:
-        return BASELINES[model.strip().lower()]()
-    if isinstance(model, str):
-        is_pipeline = model.strip().lower().replace("-", "_") == "face_pipeline"
-        model = face_pipeline if is_pipeline else registry.find(model)
+    model = found_by_name(model)
     if callable(model) and not _is_estimator(model):
         model = _called(model, data)
     solver = None if solver == "auto" else as_solver(solver)
@@ -121,6 +116,8 @@ def contenders(
     seed: int,
     n_train: int,
     corrupted: bool = False,
+    source: Any = None,
+    aligning: bool = True,
 ) -> list[Contender]:
     """Each model with each kind of features. One that brings its own features keeps them."""
 
@@ -131,7 +128,7 @@ def contenders(
     kinds = {} if automatic else labelled(features, name, "features")
     kinds = {label: as_features(kind, seed) for label, kind in kinds.items()}
     found = []
-    for label, model in labelled(models, model_label, "models").items():
+    for label, model in with_source(labelled(models, model_label, "models"), source, data).items():
         estimator, own = as_estimator(model, data, solver), kinds
         if getattr(estimator, "features", None) is not None:
             own = {"its own": None}
@@ -146,5 +143,7 @@ def contenders(
             seen = shape if kind is None else None
             ready = with_defaults(estimator, random_state=seed, image_shape=seen)
             kind = with_defaults(kind, random_state=seed, image_shape=shape)
+            if aligning and getattr(ready, "align", None) is not None:  # it needs the pictures
+                ready.features, ready.image_shape, kind = kind or ready.features, shape, None
             found.append(Contender(label, ready, kind, kind_label))
     return found

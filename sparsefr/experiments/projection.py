@@ -33,6 +33,11 @@ class Projection(FittedFeatures):
         estimator.fit(self.gallery[rows].copy(), self.labels[rows].copy())  # some fit in place
         return estimator
 
+    def dimension(self, fitted: Any) -> int:
+        """How many features a fitted estimator works on, after any of its own."""
+        samples = fitted.fitted_.plan.training.samples if is_plain(fitted) else self.gallery
+        return samples.shape[1]
+
 
 def is_plain(estimator: Any) -> bool:
     """Whether it is a Classifier, or of a subclass that fits and predicts in the same way."""
@@ -54,7 +59,7 @@ def label_queries(estimator: Any, queries: np.ndarray, sets: Any = None) -> Labe
     """
     if sets is not None and not is_plain(estimator):
         return _voted(label_queries(estimator, queries), sets)
-    if is_plain(estimator):
+    if is_plain(estimator) and estimator.align is None:
         chunks = estimator.fitted_.run(
             queries,
             lambda s: (s.predictions, np.isin(s.status, ACCEPTED), [s.solver]),
@@ -69,7 +74,8 @@ def label_queries(estimator: Any, queries: np.ndarray, sets: Any = None) -> Labe
         name = joint_name(line.partition(":")[0] for line in estimator.solver_choice_.splitlines())
         name += " (heuristic)" if resolve_solver(estimator.solver).heuristic else ""
     try:
-        predictions = np.ravel(estimator.predict(queries.copy()))
+        options = {} if sets is None else {"sets": sets}
+        predictions = np.ravel(estimator.predict(queries.copy(), **options))
     except SolverError as error:
         if error.predictions is None:
             raise

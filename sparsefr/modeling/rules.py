@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import ModelError
+from ..kernels.confidence import confidences
 from ..kernels.products import class_distances, class_sums
 from ..kernels.rows import lengths
 from .operators import Stack
@@ -47,6 +48,18 @@ class ClassAtoms:
     def sizes(self, coef: dict[str, np.ndarray], support: dict[str, np.ndarray]) -> np.ndarray:
         """‖a_c‖₁ for each query and class."""
         return class_sums(self.code(coef), self.code(support), self.labels, len(self.ends))
+
+    def confidences(
+        self, queries: np.ndarray, code: np.ndarray, sizes: np.ndarray, winners: np.ndarray
+    ) -> np.ndarray:
+        """How well each query's winning class explains it."""
+        if self.atoms is not None:
+            return confidences(queries, code, sizes, winners, self.atoms, self.order, self.ends)
+        # The kernel needs an array, so each winner's part stands in as its class's one atom.
+        parts = self.operator.apply(code * (self.labels == winners[:, None]))
+        order = np.argsort(winners, kind="stable")
+        ends = np.cumsum(np.bincount(winners, minlength=len(self.ends)))
+        return confidences(queries, np.eye(len(parts)), sizes, winners, parts, order, ends)
 
 
 def _joined(arrays: list, axis: int) -> np.ndarray:

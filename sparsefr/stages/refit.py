@@ -16,8 +16,8 @@ from .base import Solve, Stage, Step
 class Refit(Stage):
     """Solve `screen`, keep each class that has a nonzero coefficient, and solve `refit` on those.
 
-    The codes and the scores are the refit's, and the SCI is the screen's. If the screen keeps no
-    class, the refit gets them all.
+    The codes and the scores are the refit's, and the SCI and the confidence are the screen's. If
+    the screen keeps no class, the refit gets them all.
 
     `keep` selects atoms in place of classes. It takes the screen's first code, a row a query, and
     gives True for each atom of that code to keep. If it has further arguments named `queries` or
@@ -47,7 +47,7 @@ class Refit(Stage):
             raise ModelError("A screen needs atoms with labels, such as those of Gallery.")
         else:
             refitted = solve(1, queries, classes=_or_all(screened.classes_used))
-        return replace(refitted, sci=screened.sci)
+        return replace(refitted, sci=screened.sci, confidence=screened.confidence)
 
     def _marks(self, keep: Callable[..., Any], codes: np.ndarray, queries: np.ndarray) -> Any:
         wanted = required_arguments(keep)[1:]

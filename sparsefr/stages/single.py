@@ -149,7 +149,7 @@ class Single:
         allowed: Any = None,
         sets: np.ndarray | None = None,
     ) -> Solution:
-        """Fill in the scores, the predictions and the SCI."""
+        """Fill in the scores, the predictions, the SCI and the confidence."""
         if not self.classifies:
             return solution
         sizes, rule = np.zeros((len(queries), len(self.training.classes))), self.model.rule
@@ -178,7 +178,11 @@ class Single:
             best = np.where(allowed, scores, -np.inf).max(axis=1, keepdims=True)
             scores = np.where(allowed, scores, np.minimum(scores, np.nextafter(best, -np.inf)))
         solution.scores, solution.sci = scores, rules.sci(sizes)
-        solution.predictions = self.training.classes[scores.argmax(axis=1)]
+        winners = scores.argmax(axis=1)
+        solution.predictions = self.training.classes[winners]
+        solution.confidence = np.zeros(len(queries))
+        if self.atoms is not None:
+            solution.confidence = self.atoms.confidences(queries, parts.code, sizes, winners)
         return solution
 
     def _closeness(self, atoms: rules.ClassAtoms, queries: np.ndarray) -> np.ndarray:

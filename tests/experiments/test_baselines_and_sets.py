@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
+from PIL import Image
 from problems import people, unit
 
 import sparsefr as sf
@@ -45,3 +46,17 @@ def test_sets_as_large_as_classes_match_predict():
     assert np.all(together["accuracy"] > alone["accuracy"])
     with pytest.raises(sf.InputError, match="set_size"):
         sf.evaluate("lasso", (X, labels), set_size=0)
+
+
+def test_identify_gives_each_folder_one_label(tmp_path):
+    faces = sf.load("synthetic-faces")
+    a, b = (np.flatnonzero(faces.target == label)[:3] for label in np.unique(faces.target)[:2])
+    for folder, rows in {"one": [*a, b[0]], "two": b}.items():  # one holds a stray picture
+        (tmp_path / folder).mkdir()
+        for row in rows:
+            picture = faces.data[row].reshape(faces.image_shape)
+            pixels = np.uint8(255 * picture / picture.max())
+            Image.fromarray(pixels).save(tmp_path / folder / f"{row}.png")
+    table, problems = sf.experiments.identify(faces, tmp_path, "joint_src", sets=True)
+    assert not problems and list(table["label"]) == [*faces.target[[a[0]] * 4 + [b[0]] * 3]]
+    assert table["confidence"].nunique() == 2

@@ -69,6 +69,7 @@ def test_labelled_operators_classify_like_arrays(kind):
     ours, dense = (pickle.loads(pickle.dumps(clf)).solve(Y) for clf in fitted)
     assert ours.objective == pytest.approx(dense.objective, 2e-6)
     assert ours.scores == pytest.approx(dense.scores, abs=1e-3)
+    assert ours.confidence == pytest.approx(dense.confidence, abs=1e-2)
     assert fitted[0].explain(Y[0]).prediction == TRUTH[0]
 
 
