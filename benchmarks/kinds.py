@@ -35,7 +35,7 @@ def sets(count=2, lam=0.005):
         MultiTaskLasso(0.01, fit_intercept=False).fit(atoms.T, groups[0].T)  # compiles
         for group in groups:
             ours, found = timed(lambda: clf.solve(group, sets=[0] * 4), 0.5, warm_up=True)  # noqa: B023
-            for tol in (1e-10, 1e-11, 1e-12):
+            for tol in (1e-9, 1e-10, 1e-11, 1e-12):
                 peer = MultiTaskLasso(lam / X.shape[1], 1000, tol=tol, fit_intercept=False)
                 started = time.process_time()
                 codes = peer.fit(atoms.T, group.T).coef_
@@ -124,22 +124,29 @@ def learning(n_atoms=40, lam=0.05):
         print(f"{dictionary}: {accuracy:.1f}%, {1e3 * seconds / len(Y):.3f} ms a query")
 
 
-def table():
-    """The manual's table of all named models, on one random half of each class."""
+def table(sample=100):
+    """The manual's table of all named models. Those for pixels get a sample of the queries."""
     from peers import FILES, folder
 
-    data = [sf.load(folder() / FILES[name]) for name in ("Yale B", "ORL")]
-    names = [*sf.models.__all__, "nearest", "svm"]
+    def run(data, models, size, count):
+        train, test = next(sf.PerClassSplit(1).split(data.data, data.target))
+        test = np.sort(np.random.default_rng(0).permutation(test)[:count])
+        return sf.evaluate(models, data, [(train, test)], features="auto", set_size=size)
+
+    both = [sf.load(folder() / FILES[name]) for name in ("Yale B", "ORL")]
     slow = [name for name in sf.models.__all__ if getattr(sf.models, name)().needs_pixels]
-    runs = [([name for name in names if name not in slow], 1), (["lasso", "joint_src"], 4)]
-    for models, size in runs + [([name], 1) for name in slow]:
-        found = [sf.evaluate(models, own, features="auto", set_size=size) for own in data]
-        for pair in zip(*(own.itertuples() for own in found), strict=True):
-            cells = [
-                f"{r.accuracy:.1f} | {float(f'{1e3 * r.seconds_per_query:.2g}'):g}" for r in pair
-            ]
-            name = f"`{pair[0].model}`" + (f", sets of {size}" if size > 1 else "")
-            print(f"| {name} | {' | '.join(cells)} | {sum(r.failed for r in pair)} |", flush=True)
+    quick = [name for name in sf.models.__all__ if name not in slow] + ["nearest", "svm"]
+    runs = [(quick, 1, None), (["lasso", "joint_src"], 4, None)]
+    for models, size, count in runs + [([name], 1, sample) for name in slow]:
+        tables = [run(data, models, size, count).itertuples() for data in both]
+        for pair in zip(*tables, strict=True):
+            times = [float(f"{1e3 * row.seconds_per_query:.2g}") for row in pair]
+            cells = [f"{row.accuracy:.1f} | {ms:g}" for row, ms in zip(pair, times, strict=True)]
+            name = f"`{pair[0].model}`" + (f" in sets of {size}" if size > 1 else "")
+            failed = sum(row.failed for row in pair)
+            print(
+                f"| {name} | {' | '.join(cells)} |", f"{failed} failed" * bool(failed), flush=True
+            )
 
 
 if __name__ == "__main__":

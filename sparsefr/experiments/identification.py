@@ -1,6 +1,7 @@
 """identify: a label for each picture in some files and folders."""
 
 import os
+import re
 from dataclasses import replace
 from itertools import islice, repeat
 from pathlib import Path
@@ -25,6 +26,9 @@ from .contenders import contenders
 from .protocols import as_dataset, training_part
 
 _BATCH = 256
+# The names that `read_queries` gives to what is not a file of its own.
+_IN_ZIP = re.compile(r"(?P<place>.*?\.\w+) in (?P<file>.*\.zip)", re.IGNORECASE)
+_IN_DATA_FILE = re.compile(r"(?P<file>.*?\.\w+): (?P<place>.*)")
 _SCORES = ("confidence", "sci")
 
 
@@ -124,7 +128,9 @@ def identify(
 def _by_folder(queries: Queries) -> list[list[tuple[str, np.ndarray]]]:
     groups: dict[tuple[str, Path], list[tuple[str, np.ndarray]]] = {}
     for name, query in queries:
-        file, _, place = name.rpartition(": ")  # as in "queries.csv: row 3"
+        file, place = "", name
+        if found := _IN_ZIP.fullmatch(name) or _IN_DATA_FILE.fullmatch(name):
+            file, place = found["file"], found["place"]
         groups.setdefault((file, Path(place).parent), []).append((name, query))
     return list(groups.values())
 

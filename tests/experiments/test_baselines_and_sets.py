@@ -1,5 +1,6 @@
 """evaluate with baselines and sets, and its warning about models at chance."""
 
+import shutil
 import warnings
 
 import numpy as np
@@ -48,7 +49,7 @@ def test_sets_as_large_as_classes_match_predict():
         sf.evaluate("lasso", (X, labels), set_size=0)
 
 
-def test_identify_gives_each_folder_one_label(tmp_path):
+def test_identify_gives_each_folder_one_label(tmp_path, tmp_path_factory):
     faces = sf.load("synthetic-faces")
     a, b = (np.flatnonzero(faces.target == label)[:3] for label in np.unique(faces.target)[:2])
     for folder, rows in {"one": [*a, b[0]], "two": b}.items():  # one holds a stray picture
@@ -57,6 +58,8 @@ def test_identify_gives_each_folder_one_label(tmp_path):
             picture = faces.data[row].reshape(faces.image_shape)
             pixels = np.uint8(255 * picture / picture.max())
             Image.fromarray(pixels).save(tmp_path / folder / f"{row}.png")
-    table, problems = sf.experiments.identify(faces, tmp_path, "joint_src", sets=True)
-    assert not problems and list(table["label"]) == [*faces.target[[a[0]] * 4 + [b[0]] * 3]]
-    assert table["confidence"].nunique() == 2
+    archive = shutil.make_archive(tmp_path_factory.mktemp("zip") / "both", "zip", tmp_path)
+    for queries in (tmp_path, archive):
+        table, problems = sf.experiments.identify(faces, queries, "joint_src", sets=True)
+        assert not problems and list(table["label"]) == [*faces.target[[a[0]] * 4 + [b[0]] * 3]]
+        assert table["confidence"].nunique() == 2
