@@ -1,12 +1,10 @@
 """Sets of queries: from the ids that users give to runs of rows that no chunk divides."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..validation import as_labels
+from ..errors import InputError, abridge
 
 
 def as_sets(ids: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -15,8 +13,10 @@ def as_sets(ids: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
         raise InputError(
             f"sets needs an id for each of the {count} queries, but has shape {np.shape(ids)}."
         )
-    with warnings.catch_warnings(action="ignore"):  # that so many labels look like a regression
-        numbers = np.unique(as_labels(ids, count, "sets"), return_inverse=True)[1]
+    ids, first = np.asarray(ids).tolist(), dict[Any, int]()
+    if missing := [row for row, name in enumerate(ids) if name is None or name != name]:
+        raise InputError(f"sets has None or NaN for query {abridge(missing)} (counting from 0).")
+    numbers = np.array([first.setdefault(name, len(first)) for name in ids])
     order = np.argsort(numbers, kind="stable")
     return order, numbers[order]
 

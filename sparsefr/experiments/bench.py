@@ -96,7 +96,7 @@ def _with_atoms(model: Any, data: Any, n_queries: int) -> Bench:
         source, data = str(data), _read(Path(data).expanduser(), width)
     queries = as_queries(data.data if isinstance(data, Dataset) else data, width)[:n_queries]
     require_finite(queries, "the queries")
-    size = sum(len(own.bind(training).atoms) for own in models_in(declaration))
+    size = sum(own.bind(training).dictionary.shape[0] for own in models_in(declaration))
     facts = {"data": source, "model": model_label(model), "features": f"{width} features"}
     return Bench(partial(_fit_atoms, declaration, training), [size], queries, facts)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator
 
 from ..data.pixels import as_shape
 from ..errors import InputError, ModelError, Printable, abridge
@@ -178,7 +179,7 @@ def _build(dictionary: Dictionary, training: Training) -> tuple[Any, Any]:
     labels = built[1]
     if labels is not training.labels or len(labels) != atoms.shape[0]:
         labels = as_labels(labels, atoms.shape[0], what)
-        if training.is_subset and isinstance(atoms, np.ndarray):
+        if training.is_subset and not isinstance(atoms, LinearOperator):
             own = np.isin(labels, training.classes)
             atoms, labels = atoms[own], labels[own]
         unknown = set(labels.tolist()) - set(training.classes.tolist())

@@ -11,15 +11,16 @@ from ..kernels.rows import lengths
 from ..modeling import rules
 from ..modeling.context import Training
 from ..modeling.model import Model
-from .base import Solve, Stage, Step
+from .base import Solve, Stage, Step, models_in
 
 
 class PerClass(Stage):
     """Solve `model` on the samples of each class alone. The class with the best score wins.
 
-    If `model` is a stage, the class with the shortest residual wins. A code with an entry for each
-    sample keeps the gallery's order, and other codes stand side by side. The parts and the residual
-    are the winner's, and the objective is the sum over the classes.
+    If the loss is a constraint, the least objective wins. Otherwise, if `model` is a stage, the
+    shortest residual does. A code with an entry for each sample keeps the gallery's order, and
+    other codes stand side by side. The parts and the residual are the winner's, and the objective
+    is the sum over the classes.
     """
 
     titles = ("solve on each class alone",)
@@ -44,8 +45,7 @@ class PerClass(Stage):
         if solved[0].classes_used is None:
             raise ModelError("PerClass needs atoms with labels, such as those of Gallery.")
         used = np.hstack([own.classes_used for own in solved])
-        by_rule = isinstance(self.model, Model)  # a stage's scores, as votes, need not compare
-        scores = np.column_stack([s.scores if by_rule else -lengths(s.residual) for s in solved])
+        scores = np.column_stack([self._score(own) for own in solved])
         # The score of a zero code is on another scale, and must not beat a class that fits.
         worst = np.where(used, scores, np.inf).min(axis=1, keepdims=True)
         scores = np.where(used | (worst == np.inf), scores, np.nextafter(worst, -np.inf))
@@ -64,6 +64,12 @@ class PerClass(Stage):
             sci=rules.sci(sizes),
             classes_used=used,
         )
+
+    def _score(self, own: Solution) -> np.ndarray:
+        if any(model.loss.is_constraint for model in models_in(self.model)):
+            return -own.objective  # all classes leave the same residual
+        # A stage's scores, such as votes, do not compare between classes.
+        return own.scores if isinstance(self.model, Model) else -lengths(own.residual)
 
     def _joined(self, codes: list[np.ndarray]) -> np.ndarray:
         joined = np.hstack(codes)

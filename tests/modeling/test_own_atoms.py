@@ -48,6 +48,13 @@ def test_basis_pursuit_on_sparse_atoms(solver):
     assert found.certified[0] and found.objective[0] == pytest.approx(value, 2e-6)
 
 
+def test_solvers_are_compared_on_sparse_atoms():
+    model = lasso_on(scipy.sparse.csr_array(ATOMS))
+    table = sf.compare_solvers(["fista", "CLARABEL", "admm"], QUERIES, model).set_index("solver")
+    assert list(table["status"][["fista", "CLARABEL"]]) == ["optimal"] * 2
+    assert "entries" in table["why"]["admm"]
+
+
 def test_a_dct_too_large_to_store():
     n, rows = 2**17, np.random.default_rng(0).permutation(2**17)[: 2**15]
     atoms = LinearOperator(

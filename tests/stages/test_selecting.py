@@ -56,6 +56,12 @@ def test_a_class_that_the_screen_dropped_cannot_win():
     assert list(fitted(model).predict(Y)) == [4] * 4
 
 
+def test_under_a_constraint_the_cheapest_class_wins():
+    a, y = cp.Variable(6), unit(Y[0])
+    costs = [minimum(cp.norm1(a) + cp.norm1(y - a @ unit(X[c == LABELS]))) for c in range(5)]
+    assert -fitted(sf.PerClass("occlusion")).solve(Y[0]).scores[0] == pytest.approx(costs, 1e-5)
+
+
 def test_mcp_ends_unbiased():
     model = sf.Model(sf.Atoms(np.eye(3), 0.5 * sf.L1()))
     mcp = sf.Reweight(model, 3, weights=lambda a: np.maximum(1 - abs(a) / 1.5, 0), on="atoms")
