@@ -86,7 +86,8 @@ def assess(
     coef, dual = checked(problem, count, answer.coef, answer.dual, name)
     status = np.empty(count, dtype=object)
     status[:] = answer.status
-    broken = ~np.isfinite(sum(code.sum(axis=1) for code in coef.values()))
+    with np.errstate(over="ignore"):
+        broken = ~np.isfinite(sum(np.vecdot(code, code) for code in coef.values()))
     if broken.any():
         coef = {key: np.where(broken[:, None], 0.0, code) for key, code in coef.items()}
         status[broken & np.isin(status, ACCEPTED)] = "error"

@@ -43,8 +43,8 @@ def gap_at_zero(point: Point, bound: float, tol: float) -> float:
 def _perturbed_costs(point: Point, share: float) -> list[np.ndarray]:
     rng, moved = np.random.default_rng(0), {}
     for name, v in point.vectors.items():
-        scales = np.minimum(point.scales[name], np.median(point.scales[name]))
-        step = share * scales * rng.uniform(0.5, 1.5, v.size) / np.sqrt(v.size)
+        # The longest atom's scale, so that a short atom cannot make a small change look costly.
+        step = share * point.scales[name].min() * rng.uniform(0.5, 1.5, v.size) / np.sqrt(v.size)
         moved[name] = v + np.where(v < 0, -step, step)
     return point.evaluate(moved).costs
 

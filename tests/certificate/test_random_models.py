@@ -18,7 +18,24 @@ import sparsefr as sf
 from sparsefr.solvers import ADMM, Cvxpy, resolve_solver
 
 CASES = int(os.environ.get("SPARSEFR_CASES", 60))
-ONCE_WRONG = [103, 221, 318, 332, 442, 523, 1065, 2415, 2959, 3330, 3513, 3907, 4481]
+ONCE_WRONG = [
+    103,
+    221,
+    318,
+    332,
+    442,
+    523,
+    1065,
+    2415,
+    2959,
+    3330,
+    3513,
+    3907,
+    4481,
+    6294,
+    6906,
+    6969,
+]
 # Feasible, but past what float64 lets "auto" certify.
 UNSOLVED = [523, 1065, 2959]
 # The splitting methods get few steps: they need not finish, but must not lie.

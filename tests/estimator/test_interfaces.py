@@ -71,7 +71,7 @@ def test_a_subclass_works_in_experiments():
 def test_an_exact_loss_gets_fewer_features_than_atoms_by_default():
     faces = sf.synthetic_faces(6, 10, (16, 14))
     table = sf.evaluate(["src", "lasso"], faces, features="auto")
-    assert list(table.dimension) == [15, 30]
+    assert list(table.dimension) == [10, 30]
 
 
 def test_the_solver_that_ran_is_reported():
