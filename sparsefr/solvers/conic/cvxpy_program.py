@@ -30,15 +30,16 @@ _STATUS = {
 
 
 class CvxpyProgram:
-    """The program, with the rows `varying` of b as a Parameter, so that it is compiled once."""
+    """The program, with any rows `varying` of b as a Parameter, so that it is compiled once."""
 
     def __init__(self, program: ConeProgram, varying: np.ndarray) -> None:
         n, m = len(program.c), len(program.b)
         self.w, self.shape, self.varying = cp.Variable(n), (n, m), varying
-        self.parameter = cp.Parameter(len(varying), value=np.ones(len(varying)))
         A = program.A.to_csc((m, n)).tocsr()
         self.cones: list[tuple[int, np.ndarray, cp.Constraint]] = []
-        self.cones.append((ZERO, varying, A[varying] @ self.w == self.parameter))
+        if len(varying):
+            self.parameter = cp.Parameter(len(varying), value=np.ones(len(varying)))
+            self.cones.append((ZERO, varying, A[varying] @ self.w == self.parameter))
         for kind, rows in program.cones:
             rows = np.setdiff1d(rows, varying) if kind == ZERO else rows
             if kind <= NONNEGATIVE and rows.size:
@@ -78,7 +79,8 @@ class CvxpyProgram:
 
         `inspect` gets the solver's own result.
         """
-        self.parameter.save_value(b[self.varying])
+        if len(self.varying):
+            self.parameter.save_value(b[self.varying])
         verbose, warm = options.pop("verbose", False), options.pop("warm_start", False)
         data, chain, inverse = self.compile(solver, options)
         with warnings.catch_warnings(action="ignore") if solver == "SCIPY" else np.errstate():

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from time import perf_counter
 from typing import Any, NamedTuple, Self
 
@@ -147,14 +148,19 @@ class Cvxpy(ConicSolver):
                 full = full.scaled(
                     np.full(len(full.b), zoom), np.full(len(full.c), 1 / zoom), zoom**-2
                 )
-            compiled = CvxpyProgram(full, program.border.rows)
+            compiled: list[CvxpyProgram] = []
+            # A working set serves one query, and compiles faster with no Parameter.
+            is_whole = program.program is program.whole.program
+            varying = program.border.rows[: None if is_whole else 0]
 
             def inspect(result: Any) -> None:
                 if settings.interrupted(result):
                     raise KeyboardInterrupt
 
             def run(b: np.ndarray, options: dict[str, Any]) -> Iterate:
-                found = compiled.solve(b * zoom, self.solver, options, inspect)
+                if not compiled:
+                    compiled.append(CvxpyProgram(replace(full, b=b * zoom), varying))
+                found = compiled[0].solve(b * zoom, self.solver, options, inspect)
                 return found._replace(w=found.w / zoom, z=found.z / zoom)
 
         return lambda b, *_: self._tighten(settings, functools.partial(self._run, run, full, b))
