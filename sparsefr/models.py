@@ -208,7 +208,11 @@ def _best_alone(
 def reweighted_l1(lam: float = 0.005, epsilon: float = 1.0, rounds: int = 4) -> Reweight:
     """The lasso, and then rounds of ½‖y − Ta‖² + λ Σ wᵢ|aᵢ| with wᵢ = 1 / (|last aᵢ| + ε)."""
     require_number(epsilon, lambda e: e > 0, "reweighted_l1 needs a positive epsilon")
-    return Reweight(lasso(lam), rounds, weights=lambda a: 1 / (np.abs(a) + epsilon), on="gallery")
+    return Reweight(lasso(lam), rounds, weights=partial(_log_slope, epsilon=epsilon), on="gallery")
+
+
+def _log_slope(codes: np.ndarray, epsilon: float) -> np.ndarray:
+    return 1 / (np.abs(codes) + epsilon)
 
 
 def joint_src(lam: float = 0.005) -> Model:

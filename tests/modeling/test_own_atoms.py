@@ -51,7 +51,7 @@ def test_basis_pursuit_on_sparse_atoms(solver):
 def test_solvers_are_compared_on_sparse_atoms():
     model = lasso_on(scipy.sparse.csr_array(ATOMS))
     table = sf.compare_solvers(["fista", "CLARABEL", "admm"], QUERIES, model).set_index("solver")
-    assert list(table["status"][["fista", "CLARABEL"]]) == ["optimal"] * 2
+    assert list(table["status"][["fista", "CLARABEL (full)"]]) == ["optimal"] * 2
     assert "entries" in table["why"]["admm"]
 
 

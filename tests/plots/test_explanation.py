@@ -32,7 +32,7 @@ def test_every_named_model_is_explained(small, name):
     clf = sf.Classifier(name, image_shape=(8, 6)).fit(X, labels)
     explanation = clf.explain(y)
     assert explanation.prediction == clf.predict([y])[0]
-    assert len(explanation.steps) == (2 if name == "sr_rls" else 1)
+    assert len(explanation.steps) == (2 if name in ("sr_rls", "tptsr") else 1)
     for step in explanation.steps:
         assert sum(step.parts.values()) == pytest.approx(unit(y), abs=1e-6)
         assert len(step.code) == len(step.labels)
