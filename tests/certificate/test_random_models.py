@@ -35,6 +35,7 @@ ONCE_WRONG = [
     6294,
     6906,
     6969,
+    8152,
 ]
 # Feasible, but past what float64 lets "auto" certify.
 UNSOLVED = [523, 1065, 2959]

@@ -66,7 +66,9 @@ class Units(NamedTuple):
             unit, least = query, max(*(sizes[name] for name in part.sizes), 1e-30 * query)
             per_unit = 1 / magnitude(part.join(norms)[0])
             while not part.is_void and unit > 4 * least:
-                if part.form.typical_cost(unit * per_unit) <= TOO_COSTLY * cost:
+                own = part.form.typical_cost(unit * per_unit)
+                # A cost such as softplus stops falling, and then a smaller unit only does harm.
+                if own <= TOO_COSTLY * cost or own <= part.form.typical_cost(unit * per_unit / 16):
                     break
                 unit /= 16
             units |= dict.fromkeys(part.sizes, unit)
