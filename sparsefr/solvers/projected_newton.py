@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from ..certificate.answer import Answer
+from ..certificate.answer import Answer, zero_codes
 from ..kernels.rows import lengths
 from ..modeling.problem import Problem
 from ..threads import one_blas_thread
@@ -45,7 +45,9 @@ class ProjectedNewton(Solver):
 
     @one_blas_thread()  # its products are too small to share
     def solve(self, problem: Problem, queries: np.ndarray, prepared: Any) -> Answer:
-        form: Any = as_joint_lasso(problem)
+        form = as_joint_lasso(problem)
+        if isinstance(form, Refusal):  # in this batch, a set's queries keep different atoms
+            return Answer(zero_codes(problem, len(queries)), 0 * queries, "error")
         lams = np.broadcast_to(form.weights / form.curvature, (len(queries), len(form.atoms)))
         sets = queries.reshape(len(queries), -1, form.atoms.shape[1])
         found = [self._minimize(form.atoms, *own) for own in zip(sets, lams, strict=True)]

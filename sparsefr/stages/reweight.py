@@ -76,8 +76,6 @@ class Reweight(Stage):
             return self._run_on_residual(solve, queries)
         last = solve(0, queries)
         for _ in range(self.rounds - 1):
-            if self.on not in last.coef:
-                raise ModelError(f"Reweight is on {self.on!r}, but the codes are {[*last.coef]}.")
             weights = self._own_weights(last.coef[self.on].copy())
             last = solve(0, queries, weights={self.on: weights}, start=last)
         return last

@@ -135,6 +135,14 @@ def test_sets_pass_through_stages(stage):
     assert solution.objective[0] == solution.objective[5]
 
 
+def test_the_queries_of_a_set_may_keep_different_atoms():
+    clf = sf.Classifier(sf.Refit("ridge", "joint_src", keep=lambda a: a > 0)).fit(X, LABELS)
+    assert "projected_newton" in clf.solve(Y[[0, 0]], sets=[0, 0]).solver
+    solution = clf.solve(Y[:2], sets=[0, 0])
+    dropped = solution.stages[0].coef["gallery"] <= 0
+    assert solution.certified.all() and not solution.coef["gallery"][dropped].any()
+
+
 def test_chunks_divide_no_set():
     clf = sf.Classifier("joint_src").fit(X, LABELS)
     together = clf.solve(Y, sets=IDS).objective
