@@ -90,6 +90,12 @@ class ConeForm:
 
     def _evaluate_by_solving(self, v: np.ndarray, length: float) -> tuple[float, float]:
         """The cost at the best values of the function's own variables, as a solver finds them."""
+        if not v.any() and self.cost.is_nonneg():  # no solver finds a cost of exactly zero
+            with self._lock:
+                for variable in self.own_variables:
+                    variable.save_value(variable.project(np.zeros(variable.shape)))
+                if self._evaluate_at(v, self._constraint_slopes(length)) == (0, 0):
+                    return 0.0, 0.0
         units, zero = np.full(self.size, magnitude(length)), np.zeros(self.size)
         cost, results = self.typical_cost(units) or 1.0, []
         for _ in range(4):  # the accuracy is relative to the unit of cost

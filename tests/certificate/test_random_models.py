@@ -35,10 +35,11 @@ ONCE_WRONG = [
     6294,
     6906,
     6969,
+    7136,
     8152,
 ]
 # Feasible, but past what float64 lets "auto" certify.
-UNSOLVED = [523, 1065, 2959]
+UNSOLVED = [1065, 2959]
 # The splitting methods get few steps: they need not finish, but must not lie.
 LIMITED = {"OSQP": Cvxpy("OSQP", max_iter=2000), "SCS": Cvxpy("SCS", max_iters=1000)}
 SOLVERS = ["auto", "direct", "active_set", "homotopy", "CLARABEL"]
