@@ -58,7 +58,9 @@ def scaled_bound(pairs: Pairs, value: np.ndarray, most: float = 1.0) -> tuple[np
         theta = 1 / excess
         bound = theta * value
         for term, s in pairs:
-            if not isinstance(term, Elastic) or is_nonzero(term.l2):
+            if isinstance(term, Elastic) and not is_nonzero(term.l1):  # homogeneous, so no copy
+                bound -= theta**2 * term.conjugate(s)
+            elif not isinstance(term, Elastic) or is_nonzero(term.l2):
                 bound -= term.conjugate(s if (theta == 1).all() else s * theta[:, None])
     return np.fmax(bound, -np.inf), theta
 

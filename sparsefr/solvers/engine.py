@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
+from functools import cached_property
 from time import perf_counter
 from typing import Any
 
@@ -26,9 +27,12 @@ class Engine:
     def __init__(self, problem: Problem, solver: Solver, referee: Solver | None = None) -> None:
         self.problem, self.solver, self.setup_time = problem, solver, 0.0
         self.referee = referee and Engine(problem, referee)
-        self.keywords = set(inspect.signature(solver.solve).parameters)
         self.removes_atoms = not (solver.takes_fixed_zero or visible(problem, solver) is problem)
         self.__setstate__({})
+
+    @cached_property
+    def keywords(self) -> set[str]:
+        return set(inspect.signature(self.solver.solve).parameters)
 
     def __getstate__(self) -> dict[str, Any]:
         # What solvers prepare is large or cannot be pickled, so it is made again when needed.
