@@ -84,7 +84,10 @@ def by_hand(atoms, penalty, loss, solver="CLARABEL"):
 
     def solve(query):
         y.value = query
-        return problem.solve(solver, **({"max_threads": 1} if solver == "CLARABEL" else {}))
+        try:
+            return problem.solve(solver, **({"max_threads": 1} if solver == "CLARABEL" else {}))
+        except cp.SolverError:
+            return np.nan
 
     return solve
 
@@ -133,10 +136,11 @@ def sizes():
         for n, m in shapes:
             count = 8 if n < 1000 else 2
             given = X[:n, :m], labels[:n], Y[:count, :m]
-            (own, _, seconds, _), (auto, *_) = (
+            (own, _, seconds, values), (auto, *_) = (
                 race(*given, pair, solver, count) for solver in ("CLARABEL", "auto")
             )
-            cells.append(f"{seconds / own:.2g} ({seconds / auto:.2g})")
+            ratios = f"{seconds / own:.2g} ({seconds / auto:.2g})"
+            cells.append("fails by hand" if np.isnan(values).any() else ratios)
         row(name, *cells)
 
 
