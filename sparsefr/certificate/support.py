@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from ..cones.program import EXPONENTIAL
 from ..kernels.rows import lengths
 from ..modeling.operators import Codes
 from ..modeling.problem import RESIDUAL, Part, parts
+from ..modeling.shortcuts import is_built_in
 from .point import Point
 
 ROUNDING = 1e-11  # relative to the query, as are the next two
@@ -13,6 +15,14 @@ NOISE, CLEAR = 1e-8, 1e-4  # between these, size alone does not tell whether a c
 
 def has_prox(part: Part) -> bool:
     return part.term is not None and part.term.has_prox
+
+
+def is_dense(part: Part) -> bool:
+    """Whether the cost is an entropy or a logarithm, whose slope at zero keeps entries from it."""
+    if part.term is not None and (part.term.has_prox or is_built_in(part.term)):
+        return False
+    form = part.form
+    return len(form.conditions) > len(form.constraints) and EXPONENTIAL in form.program.kind
 
 
 def step_sizes(point: Point, dual: np.ndarray, longest: float) -> np.ndarray:
@@ -62,7 +72,7 @@ def read_support(point: Point, dual: np.ndarray, near: np.ndarray) -> Codes:
                 shares[names[0]] > ROUNDING
             )
             support[names[0]] = np.where(near[:, None], kept, support[names[0]])
-        elif names:
+        elif names and not is_dense(part):
             doubtful = [(support[name] & (shares[name] < CLEAR)).any(axis=1) for name in names]
             for q in np.flatnonzero(near & np.any(doubtful, axis=0)).tolist():
                 one = point.take(q)

@@ -205,6 +205,14 @@ def test_auto_takes_admm_where_it_is_quick_and_keeps_custom_terms_accurate(name)
         assert clf.solver_choice_.startswith("admm") and clf.solve(Y).gap.max() <= tol
 
 
+def test_an_entropy_gets_no_working_set_as_its_codes_are_dense():
+    X, labels, Y, _ = LARGE
+    entropy = sf.Custom(lambda a: [-0.1 * cp.sum(cp.entr(a)), cp.sum(a) == 1])
+    solution = sf.Classifier(sf.Model(sf.Gallery(entropy))).fit(X, labels).solve(Y)
+    assert solution.certified.all() and solution.solver == "CLARABEL"
+    assert solution.support["gallery"].all()
+
+
 def test_a_sum_that_the_signs_forbid_is_infeasible():
     model = sf.Model(sf.Atoms(np.eye(3), sf.NonNegative() + sf.SumTo(-1)))
     assert sf.solve(model, np.ones(3), "active_set").status[0] == "infeasible"

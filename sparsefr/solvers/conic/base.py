@@ -11,9 +11,10 @@ from ...certificate.answer import Answer, join_answers, zero_codes
 from ...certificate.judge import Verdict, judge
 from ...certificate.lagrangian import Multipliers
 from ...certificate.point import Point
+from ...certificate.support import is_dense
 from ...certificate.zero_optimum import has_no_negative_cost
 from ...cones.program import Iterate
-from ...modeling.problem import Problem
+from ...modeling.problem import Problem, parts
 from ..base import Callback, Solver
 from ..forms import can_be_sparse, without_fixed_zeros
 from ..working_set import NONE, best, generate_columns
@@ -56,9 +57,11 @@ class ConicSolver(Solver):
 
     def prepare(self, problem: Problem) -> Prepared:
         stack, free = problem.dictionary, without_fixed_zeros(problem)[0]
+        dense = {name for part in parts(free.take(0)) if is_dense(part) for name in part.sizes}
         reducible = stack.join(
             {
-                name: can_be_sparse(free.terms[name]) or bool(problem.couplings)
+                name: name not in dense
+                and (can_be_sparse(free.terms[name]) or bool(problem.couplings))
                 for name in stack.slices
             }
         )[0]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import cvxpy as cp
 import numpy as np
 
-from ...certificate.support import has_prox
+from ...certificate.support import has_prox, is_dense
 from ...cones import clarabel
 from ...cones.program import ConeProgram, Iterate, Triplets, equalities, stack
 from ...errors import SolverError
@@ -138,7 +138,8 @@ class Cvxpy(ConicSolver):
     def load(self, program: Restricted) -> Method:
         settings = SETTINGS.get(self.solver, _Settings())
         full, zoom = program.program.with_border(program.border), settings.zoom
-        if any(not has_prox(part) for part in program.whole.parts if [*part.sizes] != [RESIDUAL]):
+        penalties = [part for part in program.whole.parts if [*part.sizes] != [RESIDUAL]]
+        if any(not (has_prox(part) or is_dense(part)) for part in penalties):
             settings = settings._replace(first=settings.first / 100)  # for a clear support
         run: Callable[[np.ndarray, dict[str, Any]], Iterate]
         if self.solver == "CLARABEL" and not self.options.keys() & {"canon_backend", "warm_start"}:
