@@ -3,7 +3,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from problems import minimum, people, unit
 
@@ -174,6 +174,8 @@ PAIRS = [(net, "quadratic") for net in NETS] + [("l1", "exact"), ("l1", "ball"),
 @pytest.mark.parametrize("solver", ["active_set", "homotopy"])
 @pytest.mark.parametrize(("net", "loss"), PAIRS)
 @settings(max_examples=8)
+@example(seed=39379, totals=[0.3, 4])  # under Ball, the sums fix the cost
+@example(seed=117, totals=[4, 4])
 @given(
     seed=st.integers(0, 10**6),
     totals=st.lists(st.sampled_from([0.3, 1, 4]), min_size=1, max_size=2),

@@ -45,9 +45,24 @@ def _find_slope(dictionary: Dictionary, state: State) -> None:
             add_rows(dictionary.atoms, support, k, correction, share, state.image)
             for i in range(k):
                 state.direction[i] += share * correction[i]
-    if length(state.image) <= 1e-7 * free:  # the sums hold the cost fixed, so λ moves nothing
-        for i in range(len(state.image)):
-            state.image[i] = 0.0
+
+
+@inner_kernel
+def _cost_is_fixed(dictionary: Dictionary, state: State) -> bool:
+    """Whether the sums alone determine the cost on this support, so that λ moves nothing."""
+    free = 0
+    for i in range(state.progress.size):
+        free += state.l1[state.support[i]] > 0
+    for feature in range(len(state.query) - len(state.totals), len(state.query)):
+        low, high = np.inf, -np.inf
+        for i in range(state.progress.size):
+            atom = state.support[i]
+            if dictionary.atoms[atom, feature] != 0:
+                price = state.l1[atom] * state.sign[i] / dictionary.atoms[atom, feature]
+                low, high, free = min(low, price), max(high, price), free - (state.l1[atom] > 0)
+        if high - low > 1e-12 * abs(high):
+            return False
+    return free == 0
 
 
 @inner_kernel
@@ -122,6 +137,7 @@ def next_lam(dictionary: Dictionary, state: State) -> None:
         unexplained += (state.residual[i] - lam * state.image[i]) ** 2
         along += state.residual[i] * state.image[i]
     unexplained = np.sqrt(unexplained)
+    slope *= not _cost_is_fixed(dictionary, state)
 
     if slope == 0 and misfit <= radius + 1e-13:  # met at no cost, so the dual is zero
         for i in range(len(state.residual)):
