@@ -72,11 +72,13 @@ def read_support(point: Point, dual: np.ndarray, near: np.ndarray) -> Codes:
                 shares[names[0]] > ROUNDING
             )
             support[names[0]] = np.where(near[:, None], kept, support[names[0]])
-        elif names and not is_dense(part):
+        elif names:
             doubtful = [(support[name] & (shares[name] < CLEAR)).any(axis=1) for name in names]
             for q in np.flatnonzero(near & np.any(doubtful, axis=0)).tolist():
                 one = point.take(q)
-                moved = proximal_step(one, parts(one.problem)[index], dual[[q]], 1e-13, sparse=True)
+                if is_dense(own := parts(one.problem)[index]):
+                    break
+                moved = proximal_step(one, own, dual[[q]], 1e-13, sparse=True)
                 for name in names:
                     support[name][q] &= np.abs(moved[name][0]) > np.abs(one.coef[name][0]) / 2
     return support

@@ -43,7 +43,7 @@ SECOND_ORDER = {
     "largest coefficients": (lambda a: l1(a) + 0.03 * cp.sum_largest(cp.abs(a), 5), squares),
     "L1 ball": (lambda a: cp.norm1(a) <= 0.7, squares),
     "bounded below": (lambda a: [l1(a), a >= 1e-3], squares),
-    "a quadratic form": (lambda a: l1(a) + cp.quad_form(a[:2], [[2, 1], [1, 2]]), squares),
+    "a quadratic form": (lambda a: l1(a) + cp.quad_form(a[:2], np.eye(2) + 1), squares),
     "infimal convolution": (l1, convolved),
     "variables with attributes": (split_in_signs, squares),
 }
